@@ -1,0 +1,120 @@
+"""Run the torch.export-based exporter."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from onnxfix.torch import _dynamo_translation, _interface, _registry, _trees, _versions
+from onnxfix.torch._interface import Input
+from onnxfix.torch._request import RawExport, Request
+from onnxfix.torch._versions import DYNAMO
+
+
+def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExport:
+    model = request.model
+    is_program = _versions.is_exported_program(model)
+    is_fallback = request.first_choice != DYNAMO
+    inputs = [] if is_program else _interface.inputs(request)
+    kwargs = request.kwargs if is_program else _interface.keyword_arguments(request)
+    if is_fallback:
+        request.set_mode()
+
+    # torch would take a last argument that is a dict for the keyword arguments.
+    args = request.args if kwargs else (*request.args, {})
+    program = _versions.STOCK_EXPORT(model, args, None, **_options(request, inputs, kwargs))
+
+    graph = program.model.graph
+    example = _example_of(program.exported_program, (request.args, kwargs))
+    feeds = {value.name: leaf for value, leaf in zip(graph.inputs, example)}
+    _name_axes(request, inputs, program)
+    if is_fallback:
+        for value in list(graph.inputs):
+            if not value.uses() and value not in graph.outputs:
+                graph.inputs.remove(value)
+    _expose_weights(request, graph)
+    program.save(path, external_data=True)
+
+    def run_eager() -> Any:
+        if is_fallback:
+            request.set_mode()
+        return (model.module() if is_program else model)(*request.args, **request.kwargs)
+
+    return RawExport(
+        path,
+        feeds,
+        run_eager,
+        dynamic_axes={} if is_program else _interface.required_axes(request, inputs),
+        output_names=[value.name for value in graph.outputs],
+        exported_program=program.exported_program,
+    )
+
+
+def _options(request: Request, inputs: list[Input], kwargs: dict[str, Any]) -> dict[str, Any]:
+    opsets = _versions.dynamo_opsets()
+    table = _dynamo_translation.table(
+        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
+    )
+    changes = {
+        "dynamo": True,
+        "kwargs": kwargs,
+        # Outside this range dynamo tries a converter that may give up without an error.
+        "opset_version": min(max(request.opset, opsets[0]), opsets[-1]),
+        "custom_translation_table": {**table, **(request.option("custom_translation_table") or {})},
+        "verbose": bool(request.option("verbose")),
+        "fallback": False,
+        "dynamic_axes": None,
+    }
+    if _interface.uses_dynamic_axes(request) and any(item.dynamic for item in inputs):
+        # torch's own conversion goes by the order of the keys rather than by their names.
+        changes["dynamic_shapes"] = _interface.as_dynamic_shapes(request, inputs)
+    if not request.option("export_params"):
+        # Weights that are fed later must be the model's own, not ones fused from them.
+        changes["optimize"] = False
+    return request.stock_options(**changes)
+
+
+def _example_of(program: Any, arguments: Any) -> list[Any]:
+    """Return the example's leaves that became inputs. The others are baked into the graph."""
+    kinds = torch.export.graph_signature
+    specs = [s for s in program.graph_signature.input_specs if s.kind == kinds.InputKind.USER_INPUT]
+    return [
+        leaf
+        for spec, leaf in zip(specs, _trees.leaves(arguments))
+        if not isinstance(spec.arg, kinds.ConstantArgument)
+    ]
+
+
+def _name_axes(request: Request, inputs: list[Input], program: Any) -> None:
+    """Apply the user's names, which torch does not when an argument is no tensor."""
+    graph = program.model.graph
+    names = _interface.named_axes(request)
+    for item in inputs:
+        names[item.name] = {a: name for a, name in item.dynamic.items() if a not in item.unnamed}
+    symbols: dict[str, str] = {}
+    for value in (*graph.inputs, *graph.outputs):
+        if value.shape is None:
+            continue
+        dims = list(value.shape)
+        for axis, name in names.get(value.name, {}).items():
+            if -len(dims) <= axis < len(dims) and not isinstance(dims[axis], int):
+                if value in graph.inputs and re.fullmatch(r"s\d+", str(dims[axis])):
+                    symbols.setdefault(str(dims[axis]), name)
+                dims[axis] = name
+        value.shape = type(value.shape)(dims)
+    if hasattr(program, "rename_axes"):
+        program.rename_axes(symbols)
+
+
+def _expose_weights(request: Request, graph: Any) -> None:
+    if request.option("keep_initializers_as_inputs"):
+        graph.inputs.extend(graph.initializers.values())
+    left_out = request.weights()
+    for name in [name for name in graph.initializers if name in left_out]:
+        value = graph.initializers.pop(name)
+        value.const_value = None
+        if value not in graph.inputs:
+            graph.inputs.append(value)

@@ -1,0 +1,143 @@
+"""One call of export: its arguments, checked and put in a single form."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from onnxfix._errors import OptionError
+from onnxfix.torch import _trees, _versions
+from onnxfix.torch._state import preserved
+from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
+
+# Below this, bilinear Resize cannot express what PyTorch computes.
+_LOWEST_DEFAULT_OPSET = 11
+
+Axes = dict[str, dict[int, str]]
+
+
+@dataclasses.dataclass
+class RawExport:
+    """An exporter's graph, not yet repaired, and what is needed to hold it against the model."""
+
+    path: Path
+    feeds: dict[str, Any]
+    run_eager: Callable[[], Any]
+    dynamic_axes: Axes
+    output_names: list[str] = dataclasses.field(default_factory=list)
+    exported_program: Any = None
+
+
+class Request:
+    """The arguments meant for torch.onnx.export."""
+
+    def __init__(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        bound = _versions.SIGNATURE.bind(*positional, **keywords)
+        self.options: dict[str, Any] = {}
+        for name, value in bound.arguments.items():
+            if _versions.SIGNATURE.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                self.options.update(value)
+            else:
+                self.options[name] = value
+        self.model: Any = self.options.pop("model")
+        self.stock_args: Any = self.options.pop("args", ())
+        self.destination: Any = self.options.pop("f", None)
+        self.exporters = _choose_exporters(self.model, self.options)
+        self.asked_opset = _check_opset(self.options.pop("opset_version", None))
+        self.args, self.kwargs = _example(self.model, self.stock_args, self.options)
+
+    @functools.cached_property
+    def opset(self) -> int:
+        return self.asked_opset or max(_versions.default_opset(), _LOWEST_DEFAULT_OPSET)
+
+    @property
+    def first_choice(self) -> str:
+        return self.exporters[0]
+
+    @property
+    def training_mode(self) -> Any:
+        return self.options.get("training") or torch.onnx.TrainingMode.EVAL
+
+    @property
+    def wants_graph_as_is(self) -> bool:
+        modes = torch.onnx.TrainingMode
+        return (
+            self.training_mode == modes.TRAINING
+            or (self.training_mode == modes.PRESERVE and getattr(self.model, "training", False))
+            or any(self.options.get(name) is False for name in ("optimize", "do_constant_folding"))
+        )
+
+    def set_mode(self) -> None:
+        """Put the model in the mode that the TorchScript exporter traces it in."""
+        modes = torch.onnx.TrainingMode
+        if isinstance(self.model, torch.nn.Module) and self.training_mode != modes.PRESERVE:
+            self.model.train(self.training_mode == modes.TRAINING)
+
+    def option(self, name: str) -> Any:
+        """Return what was given for an argument, or this torch's default."""
+        declared = _versions.SIGNATURE.parameters.get(name)
+        return self.options.get(name, declared.default if declared else None)
+
+    def stock_options(self, **changes: Any) -> dict[str, Any]:
+        # The TorchScript exporter writes into the dynamic_axes that it is given.
+        axes = copy.deepcopy(self.options.get("dynamic_axes"))
+        return {**self.options, **_versions.accepted({"dynamic_axes": axes, **changes})}
+
+    def preserving_state(self) -> contextlib.AbstractContextManager[None]:
+        tensors = _trees.tensors((self.args, self.kwargs))
+        if _versions.is_exported_program(self.model):
+            tensors += self.model.buffers()
+        return preserved(self.model, tensors)
+
+    def weights(self) -> dict[str, Any]:
+        """Return by name the tensors that export_params=False turns into inputs."""
+        if self.option("export_params") or not hasattr(self.model, "named_parameters"):
+            return {}
+        state = self.model.state_dict
+        named = {**dict(self.model.named_parameters()), **dict(self.model.named_buffers())}
+        return {**named, **(state() if callable(state) else state)}
+
+
+def _check_opset(opset: Any) -> int | None:
+    if opset is None:
+        return None
+    if isinstance(opset, bool) or not isinstance(opset, numbers.Integral) or int(opset) < 1:
+        raise OptionError(f"opset_version must be a positive integer, not {opset!r}")
+    return int(opset)
+
+
+def _choose_exporters(model: object, options: dict[str, Any]) -> tuple[str, ...]:
+    dynamo = options.pop("dynamo", None)
+    if _versions.is_exported_program(model) or _versions.is_exportable_module(model):
+        return (DYNAMO,)
+    if dynamo is not None:
+        return (DYNAMO,) if dynamo else (TORCHSCRIPT,)
+    exporters = _versions.exporters()
+    if exporters[0] == DYNAMO and options.get("custom_translation_table"):
+        return (DYNAMO,)  # The other exporter would ignore the user's translations.
+    return exporters
+
+
+def _example(model: Any, args: Any, options: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    """Return the positional and keyword arguments that the model is to be called with."""
+    args = args if isinstance(args, tuple) else (args,)
+    kwargs = options.get("kwargs")
+    if _versions.is_exported_program(model) and not args and not kwargs:
+        args, kwargs = model.example_inputs or ((), {})
+    elif _versions.is_exportable_module(model) and not args and not kwargs:
+        args, kwargs = model.example_arguments()
+        for name in ("input_names", "output_names", "dynamic_shapes"):
+            if options.get(name) is None:
+                options[name] = getattr(model, name)()
+    elif not kwargs and args and isinstance(args[-1], dict):
+        args, kwargs = args[:-1], args[-1]
+    return tuple(args), dict(kwargs) if isinstance(kwargs, Mapping) else {}

@@ -1,0 +1,123 @@
+"""Normalisation that needs no size at export time.
+
+Missing weights are shaped by the input as the graph runs. The core folds them into constants
+wherever it proves the channel count.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from onnxfix.torch._builder import Builder, Value
+
+
+def instance_norm(
+    g: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    mean: Value | None,
+    variance: Value | None,
+    use_input_stats: bool,
+    _momentum: float,
+    eps: float,
+    _cudnn: bool,
+) -> Value:
+    scale, shift = _affine(g, x, weight, bias)
+    if use_input_stats or mean is None or variance is None:
+        return g.op("InstanceNormalization", x, scale, shift, epsilon=eps)
+    statistics = g.cast_like(mean, x), g.cast_like(variance, x)
+    return g.op("BatchNormalization", x, scale, shift, *statistics, epsilon=eps)
+
+
+def batch_norm(
+    g: Builder,
+    x: Value,
+    weight: Value | None,
+    bias: Value | None,
+    mean: Value | None,
+    variance: Value | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn: bool,
+) -> Any:
+    if all(argument is not None for argument in (weight, bias, mean, variance)):
+        return NotImplemented
+    if not training:
+        return instance_norm(g, x, weight, bias, mean, variance, False, momentum, eps, cudnn)
+    # Statistics over the batch are those of a single instance that holds all of it.
+    by_channel = g.op("Transpose", g.op("Reshape", x, [0, 0, 1, -1]), perm=[2, 1, 0, 3])
+    normalized = g.op(
+        "InstanceNormalization", by_channel, *_affine(g, x, weight, bias), epsilon=eps
+    )
+    return g.op("Reshape", g.op("Transpose", normalized, perm=[2, 1, 0, 3]), g.op("Shape", x))
+
+
+def group_norm(
+    g: Builder,
+    x: Value,
+    groups: int | Value,
+    weight: Value | None,
+    bias: Value | None,
+    eps: float,
+    _cudnn: bool,
+) -> Any:
+    if isinstance(groups, int) and x.rank is not None and x.rank > 2 and weight is not None:
+        return NotImplemented
+    normalized = _standardize(g, g.op("Reshape", x, [0, groups, -1]), eps)
+    if weight is not None or bias is not None:
+        by_channel = g.op("Reshape", normalized, [0, _channels(g, x), -1])
+        columns = [None if v is None else g.op("Reshape", v, [-1, 1]) for v in (weight, bias)]
+        normalized = _scale_and_shift(g, by_channel, *columns)
+    return g.op("Reshape", normalized, g.op("Shape", x))
+
+
+def layer_norm(
+    g: Builder,
+    x: Value,
+    normalized_shape: list[int | Value] | Value,
+    weight: Value | None,
+    bias: Value | None,
+    eps: float,
+    _cudnn: bool,
+) -> Any:
+    if isinstance(normalized_shape, Value):
+        row_length = g.op("ReduceProd", normalized_shape)
+        rows = g.op("Reshape", x, [-1, 1, row_length])
+    elif any(isinstance(size, Value) for size in normalized_shape):
+        first_axis = (x.rank or 0) - len(normalized_shape)
+        rows = g.op("Reshape", g.op("Flatten", x, axis=first_axis), [0, 1, -1])
+    else:
+        return NotImplemented
+    normalized = g.op("Reshape", _standardize(g, rows, eps), g.op("Shape", x))
+    return _scale_and_shift(g, normalized, weight, bias)
+
+
+def _channels(g: Builder, x: Value) -> Value:
+    return g.op("Gather", g.op("Shape", x), [1])
+
+
+def _per_channel(g: Builder, x: Value, given: Value | None, default: float) -> Value:
+    if given is None:
+        fill = torch.tensor([default], dtype=torch.float32)
+        given = g.op("ConstantOfShape", _channels(g, x), value=fill)
+    return g.cast_like(given, x)
+
+
+def _affine(g: Builder, x: Value, weight: Value | None, bias: Value | None) -> tuple[Value, Value]:
+    return _per_channel(g, x, weight, 1.0), _per_channel(g, x, bias, 0.0)
+
+
+def _standardize(g: Builder, x: Value, eps: float) -> Value:
+    return g.op("InstanceNormalization", x, *_affine(g, x, None, None), epsilon=eps)
+
+
+def _scale_and_shift(g: Builder, x: Value, weight: Value | None, bias: Value | None) -> Value:
+    if weight is not None:
+        x = g.op("Mul", x, g.cast_like(weight, x))
+    if bias is not None:
+        x = g.op("Add", x, g.cast_like(bias, x))
+    return x

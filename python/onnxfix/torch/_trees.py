@@ -1,0 +1,71 @@
+"""Nested arguments and results, flattened in the order that both exporters use."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.utils import _pytree
+
+
+def children(tree: Any) -> list[tuple[Any, Any]] | None:
+    """Return a container's keys and items, or None for a leaf."""
+    if isinstance(tree, Mapping):
+        return list(tree.items())
+    if isinstance(tree, (list, tuple)):
+        return list(zip(getattr(tree, "_fields", range(len(tree))), tree))
+    registered = _pytree.SUPPORTED_NODES.get(type(tree))
+    if registered is None:
+        return None
+    with_keys = getattr(registered, "flatten_with_keys_fn", None)
+    if with_keys is None:
+        return list(enumerate(registered.flatten_fn(tree)[0]))
+    return [(str(key), item) for key, item in with_keys(tree)[0]]
+
+
+def named_leaves(tree: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each leaf with the name that torch.export gives it, such as ``masks_0``."""
+    items = children(tree)
+    if items is None:
+        yield re.sub(r"\W+", "_", name).lower(), tree
+    for key, item in items or ():
+        yield from named_leaves(item, f"{name}_{str(key).strip('.[]')}")
+
+
+def leaves(tree: Any) -> list[Any]:
+    return [leaf for _, leaf in named_leaves(tree)]
+
+
+def tensors(tree: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def parameters(model: Any) -> list[inspect.Parameter]:
+    """Return the parameters of the model's forward, as far as they can be learnt."""
+    forward = getattr(model, "forward", model)
+    if hasattr(forward, "schema"):
+        names = [argument.name for argument in forward.schema.arguments if argument.name != "self"]
+        return [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    try:
+        return list(inspect.signature(forward).parameters.values())
+    except (TypeError, ValueError):
+        return [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
+
+
+def by_parameter(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Return a call's arguments by name, in the order given. ``*args`` is a single tuple."""
+    named: dict[str, Any] = {}
+    for position, parameter in enumerate(parameters(model)[: len(args)]):
+        if parameter.kind is inspect.Parameter.VAR_POSITIONAL:
+            named[parameter.name] = args[position:]
+            break
+        named[parameter.name] = args[position]
+    return {**named, **kwargs}
+
+
+def in_signature_order(model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    names = [parameter.name for parameter in parameters(model) if parameter.name in kwargs]
+    return {**{name: kwargs[name] for name in names}, **kwargs}

@@ -1,0 +1,157 @@
+"""What differs between releases of PyTorch, found by looking rather than by version number."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import gc
+import importlib
+import inspect
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+import torch
+
+TORCHSCRIPT = "torchscript"
+DYNAMO = "dynamo"
+
+STOCK_EXPORT: Callable[..., Any] = torch.onnx.export
+SIGNATURE = inspect.signature(STOCK_EXPORT)
+
+_TORCHSCRIPT_PACKAGE = "torch.onnx._internal.torchscript_exporter"
+
+
+@functools.cache
+def _module(*names: str) -> ModuleType | None:
+    """Return the first of the modules that this torch has."""
+    for name in names:
+        try:
+            return importlib.import_module(name)
+        except ImportError:
+            continue
+    return None
+
+
+def _constant(*names: str) -> int:
+    for module_name in ("torch.onnx._constants", "torch.onnx.symbolic_helper"):
+        module = _module(module_name)
+        for name in names:
+            if hasattr(module, name):
+                return int(getattr(module, name))
+    raise AttributeError(f"torch {torch.__version__} defines none of {names}")
+
+
+def default_opset() -> int:
+    return _constant("ONNX_DEFAULT_OPSET", "onnx_default_opset", "_default_onnx_opset_version")
+
+
+def highest_torchscript_opset() -> int:
+    return _constant(
+        "ONNX_TORCHSCRIPT_EXPORTER_MAX_OPSET",
+        "ONNX_MAX_OPSET",
+        "onnx_main_opset",
+        "_onnx_main_opset",
+    )
+
+
+def dynamo_opsets() -> range:
+    """Return the opsets that dynamo writes. It translates at the first and converts upwards."""
+    lowest = getattr(_module("torch.onnx._internal.exporter._constants"), "TORCHLIB_OPSET", 18)
+    return range(lowest, max(lowest, _constant("ONNX_MAX_OPSET")) + 1)
+
+
+def exporters() -> tuple[str, ...]:
+    """Return the exporters of this torch, its default first."""
+    if "dynamo" not in SIGNATURE.parameters:
+        return (TORCHSCRIPT,)
+    if not hasattr(torchscript_utils(), "_run_symbolic_function"):
+        return (DYNAMO,)
+    if SIGNATURE.parameters["dynamo"].default:
+        return (DYNAMO, TORCHSCRIPT)
+    return (TORCHSCRIPT, DYNAMO)
+
+
+def accepted(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the options that this torch.onnx.export does not have."""
+    return {name: value for name, value in options.items() if name in SIGNATURE.parameters}
+
+
+def is_exported_program(model: object) -> bool:
+    return isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ()))
+
+
+def is_exportable_module(model: object) -> bool:
+    return isinstance(model, getattr(torch.onnx, "ExportableModule", ()))
+
+
+def exporter_error(name: str = "OnnxExporterError") -> type[Exception]:
+    """Return a class of torch.onnx.errors, or RuntimeError where torch raises that instead."""
+    found: type[Exception] = getattr(_module("torch.onnx.errors"), name, RuntimeError)
+    return found
+
+
+def torchscript_utils() -> Any:
+    """Return the module whose functions the TorchScript exporter looks up as it runs."""
+    return _module(f"{_TORCHSCRIPT_PACKAGE}.utils", "torch.onnx.utils")
+
+
+@contextlib.contextmanager
+def without_stale_graphs() -> Iterator[None]:
+    """Keep one failed export from breaking the next, on torch 1.12 and before.
+
+    There a symbolic's ``g`` does not own its graph. A traceback keeps it alive after the graph
+    is freed, and it is then mistaken for the next graph that gets the same address.
+    """
+    if _jit_utils() is not None:
+        yield
+        return
+    gc.collect()
+    try:
+        yield
+    except Exception as error:
+        link: BaseException | None = error
+        while link is not None:
+            traceback.clear_frames(link.__traceback__)
+            link = link.__context__
+        raise
+
+
+def _jit_utils() -> ModuleType | None:
+    return _module(f"{_TORCHSCRIPT_PACKAGE}.jit_utils", "torch.onnx._internal.jit_utils")
+
+
+def torchscript_graph(call: Mapping[str, Any], node: Any, opset: int) -> Any:
+    """Return the ``g`` that torch gives a symbolic, from _run_symbolic_function's arguments."""
+    helpers = _jit_utils()
+    if helpers is None:
+        return call["g"]
+    known = {
+        **call,
+        "opset": opset,
+        "original_node": node,
+        "params_dict": torchscript_utils()._params_dict,
+    }
+    fields = dataclasses.fields(helpers.GraphContext)
+    return helpers.GraphContext(**{field.name: known[field.name] for field in fields})
+
+
+def has_custom_symbolic(op: str, opset: int) -> bool:
+    """Say whether the TorchScript exporter would use a symbolic that the user gave it."""
+    registration = _module(
+        f"{_TORCHSCRIPT_PACKAGE}.registration", "torch.onnx._internal.registration"
+    )
+    if registration is not None:
+        group = registration.registry.get_function_group(op)
+        function = group.get(opset) if group else None
+    else:
+        registry = importlib.import_module("torch.onnx.symbolic_registry")
+        registry.register_version("", opset)
+        namespace, name = op.split("::")
+        domain = "" if namespace == "aten" else namespace
+        function = registry._registry.get((domain, opset), {}).get(name)
+    origin = str(getattr(function, "__module__", ""))
+    # torchvision registers its own as it is imported.
+    return function is not None and not origin.startswith(("torch.onnx.", "torchvision."))

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from export_support import EXPORTERS
+
+from onnxfix.torch import _registry
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Torch warns of much. A warning of onnxfix's that a test does not expect is a failure."""
+    filters = ["ignore", "error::onnxfix._errors.OnnxfixWarning"]
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            for position, spec in enumerate(filters):
+                item.own_markers.insert(position, pytest.mark.filterwarnings(spec).mark)
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    monkeypatch.setattr(_registry, "_registered", {})
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        yield
+
+
+@pytest.fixture
+def path(tmp_path: Path) -> Path:
+    return tmp_path / "model.onnx"
+
+
+@pytest.fixture(params=EXPORTERS)
+def exporter(request: pytest.FixtureRequest) -> dict[str, Any]:
+    """The options that choose each exporter, at an opset that it writes by itself."""
+    return dict(EXPORTERS[request.param])

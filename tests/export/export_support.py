@@ -1,0 +1,86 @@
+"""Helpers of the export tests. They compare results without onnxfix's own validation."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+import onnxfix
+
+STOCK_PARAMETERS = inspect.signature(torch.onnx.export).parameters
+HAS_DYNAMO = "dynamo" in STOCK_PARAMETERS
+DYNAMO_IS_DEFAULT = HAS_DYNAMO and STOCK_PARAMETERS["dynamo"].default
+
+TORCHSCRIPT: dict[str, Any] = {"dynamo": False} if HAS_DYNAMO else {}
+EXPORTERS = {"torchscript": {**TORCHSCRIPT, "opset_version": 13}}
+if HAS_DYNAMO:
+    EXPORTERS["dynamo"] = {"dynamo": True, "opset_version": 18}
+
+needs_dynamo = pytest.mark.skipif(not DYNAMO_IS_DEFAULT, reason="dynamo is not the default here")
+may_fall_back = pytest.mark.filterwarnings("ignore::onnxfix._errors.FallbackWarning")
+
+
+class Apply(torch.nn.Module):
+    """A model that calls a function with its inputs, followed by its layers."""
+
+    def __init__(self, function: Callable[..., Any], *layers: torch.nn.Module) -> None:
+        super().__init__()
+        self.function = function
+        self.layers = torch.nn.ModuleList(layers)
+        self.eval()
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.function(*inputs, *self.layers)
+
+
+def export(*args: Any, **kwargs: Any) -> Any:
+    """Export, and return the report."""
+    reports: list[Any] = []
+    onnxfix.export(*args, on_report=reports.append, **kwargs)
+    (report,) = reports
+    return report
+
+
+def opset_of(path: Path) -> int:
+    return next(int(entry.version) for entry in onnx.load(path).opset_import if not entry.domain)
+
+
+def operators(path: Path) -> list[str]:
+    nodes = onnx.load(path).graph.node
+    return [f"{node.domain}::{node.op_type}" if node.domain else node.op_type for node in nodes]
+
+
+def shapes(values: Sequence[onnx.ValueInfoProto]) -> dict[str, list[int | str]]:
+    return {
+        value.name: [dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim]
+        for value in values
+    }
+
+
+def input_shapes(path: Path) -> dict[str, list[int | str]]:
+    return shapes(onnx.load(path).graph.input)
+
+
+def run(path: Path, inputs: Sequence[torch.Tensor]) -> list[Any]:
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    names = [declared.name for declared in session.get_inputs()]
+    assert len(names) == len(inputs)
+    return list(session.run(None, {name: x.detach().numpy() for name, x in zip(names, inputs)}))
+
+
+def assert_matches(path: Path, model: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> None:
+    onnx.checker.check_model(str(path), full_check=True)
+    actual = run(path, inputs)
+    eager = model(*inputs)
+    expected = [eager] if isinstance(eager, torch.Tensor) else eager
+    assert [got.shape for got in actual] == [tuple(want.shape) for want in expected]
+    for got, want in zip(actual, expected):
+        np.testing.assert_allclose(got, want.detach().numpy(), rtol=1e-3, atol=1e-4)

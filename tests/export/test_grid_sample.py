@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
+from torch import Tensor
+
+MODES = ("bilinear", "nearest", "bicubic")
+PADDINGS = ("zeros", "border", "reflection")
+COMBINATIONS = list(itertools.product(MODES, PADDINGS, (False, True)))
+
+
+def sample_every_way(x: Tensor, grid: Tensor) -> tuple[Tensor, ...]:
+    return tuple(F.grid_sample(x, grid, *combination) for combination in COMBINATIONS)
+
+
+def example() -> tuple[Tensor, Tensor]:
+    return torch.randn(2, 3, 5, 6), 0.9 * torch.randn(2, 4, 7, 2)
+
+
+@pytest.mark.parametrize("opset", [11, 13, 16, 20])
+def test_every_mode(path: Path, opset: int) -> None:
+    model = Apply(sample_every_way)
+    export(model, example(), path, opset_version=opset, **TORCHSCRIPT)
+    spelling = "com.microsoft::GridSample" if opset < 16 else "GridSample"
+    assert operators(path) == [spelling] * len(COMBINATIONS)
+    assert_matches(path, model, example())
+
+
+@needs_dynamo
+@pytest.mark.parametrize("opset", [11, 18, 20])
+def test_every_mode_on_dynamo(path: Path, opset: int) -> None:
+    model = Apply(sample_every_way)
+    export(model, example(), path, opset_version=opset, dynamo=True)
+    assert_matches(path, model, example())
+
+
+def test_volumes(path: Path, exporter: dict[str, Any]) -> None:
+    model = Apply(lambda x, grid: F.grid_sample(x, grid, align_corners=True))
+    inputs = torch.randn(1, 2, 3, 4, 5), torch.randn(1, 3, 3, 3, 3)
+    export(model, inputs, path, **{**exporter, "opset_version": 20})
+    assert_matches(path, model, inputs)
+
+
+@pytest.mark.parametrize("spelling", ["mmdeploy", "mmcv"])
+def test_plugin_spelling_is_validated_first(path: Path, spelling: str) -> None:
+    model = Apply(lambda x, grid: F.grid_sample(x, grid, "nearest", "reflection", True))
+    options = {"opset_version": 11, "grid_sample": spelling, "validate": "error", **TORCHSCRIPT}
+    report = export(model, example(), path, **options)
+
+    assert report.max_error == 0
+    assert operators(path) == [f"{spelling}::grid_sampler"]
+    proto = onnx.load(path)
+    attributes = {attribute.name: attribute.i for attribute in proto.graph.node[0].attribute}
+    assert attributes == {"interpolation_mode": 1, "padding_mode": 2, "align_corners": 1}
+    assert {entry.domain for entry in proto.opset_import} == {"", spelling}
+
+
+def test_sizes_reach_later_operators(path: Path) -> None:
+    model = Apply(lambda x, grid: F.grid_sample(x, grid, align_corners=False).unfold(3, 3, 2))
+    axes = {"x": {0: "batch"}, "grid": {0: "batch"}}
+    options = {"input_names": ["x", "grid"], "dynamic_axes": axes, **TORCHSCRIPT}
+    export(model, example(), path, opset_version=11, **options)
+    assert_matches(path, model, [torch.randn(3, 3, 5, 6), torch.randn(3, 4, 7, 2)])
