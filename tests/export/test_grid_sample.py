@@ -62,6 +62,21 @@ def test_plugin_spelling_is_validated_first(path: Path, spelling: str) -> None:
     assert {entry.domain for entry in proto.opset_import} == {"", spelling}
 
 
+class Repeated(torch.nn.Module):
+    def forward(self, x: Tensor, grid: Tensor) -> Tensor:
+        for _ in range(x.size(0)):
+            x = F.grid_sample(F.instance_norm(x), grid, align_corners=False)
+        return x
+
+
+def test_inside_a_scripted_loop(path: Path) -> None:
+    axes = {"x": {0: "batch"}, "grid": {0: "batch"}}
+    options = {"input_names": ["x", "grid"], "dynamic_axes": axes, **TORCHSCRIPT}
+    export(torch.jit.script(Repeated()), example(), path, opset_version=13, **options)
+    assert "Loop" in operators(path)
+    assert_matches(path, Repeated(), [torch.randn(3, 3, 5, 6), 0.5 * torch.randn(3, 4, 7, 2)])
+
+
 def test_sizes_reach_later_operators(path: Path) -> None:
     model = Apply(lambda x, grid: F.grid_sample(x, grid, align_corners=False).unfold(3, 3, 2))
     axes = {"x": {0: "batch"}, "grid": {0: "batch"}}

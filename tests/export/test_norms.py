@@ -102,6 +102,13 @@ def test_no_spatial_axes(path: Path, make: Callable[[], nn.Module]) -> None:
     assert_matches(path, model, [torch.randn(5, 8)])
 
 
+@pytest.mark.parametrize("norm", ["instance2d", "batch", "group"])
+def test_known_channel_count_needs_no_new_operators(path: Path, norm: str) -> None:
+    model = NORMS[norm][1]().eval()
+    export(model, torch.randn(2, 4, 5, 5), path, opset_version=8, simplify=False, **TORCHSCRIPT)
+    assert_matches(path, model, [torch.randn(2, 4, 5, 5)])
+
+
 def test_missing_weights_fold_into_constants(path: Path) -> None:
     model = Apply(lambda x: F.instance_norm(F.interpolate(x, scale_factor=2.0)))
     options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}, **TORCHSCRIPT}

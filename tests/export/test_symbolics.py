@@ -170,6 +170,8 @@ FLOAT, INT = torch.float32, torch.int64
         ("Concat", [FLOAT], {"axis": -1}, 11),
         ("ReduceMean", [FLOAT, INT], {}, 18),
         ("Unsqueeze", [FLOAT, INT], {}, 13),
+        ("Split", [FLOAT, INT], {}, 13),
+        ("Split", [FLOAT], {"num_outputs": 1}, 18),
         ("Pad", [FLOAT, INT], {"mode": "wrap"}, 19),
         ("ScatterND", [FLOAT, INT, FLOAT], {"reduction": "max"}, 18),
         ("GridSample", [FLOAT, FLOAT], {}, 20),

@@ -19,6 +19,7 @@ Shape = tuple[Optional[int], ...]
 # The core reads a node in this domain, followed by a number, as standard at that opset.
 PINNED_DOMAIN = "onnxfix.opset"
 
+_MOST_SIZES = 64
 _SUFFIXED = re.compile(r"(.+)_([ifst])")
 _KINDS: dict[int, str] = {
     onnx.AttributeProto.INT: "i",
@@ -44,6 +45,8 @@ class Value:
     _handle: Any
     dtype: torch.dtype | None = None
     shape: Shape | None = None
+    # The contents of a constant that may hold sizes or axes, for shape inference.
+    _integers: list[int] | None = None
 
     @property
     def rank(self) -> int | None:
@@ -101,7 +104,7 @@ class Builder(abc.ABC):
             values = [None if item is None else self._as_value(item) for item in given]
             results = [(None, None)] * (outputs or 1)
             node = Node(domain, name, values, *_read_attributes(attributes, None), results)
-        made = self._values_of(node)
+        made = tuple(Value(handle, *kind) for handle, kind in zip(self._add(node), node.results))
         return made[0] if len(made) == 1 else made
 
     def constant(self, value: Any, dtype: torch.dtype | None = None) -> Value:
@@ -109,17 +112,15 @@ class Builder(abc.ABC):
         tensor = torch.as_tensor(value, dtype=dtype or _literal_dtype(value)).detach().cpu()
         result = (tensor.dtype, tuple(tensor.shape))
         attributes = {"value": tensor.contiguous()}
-        return self._values_of(Node("", "Constant", [], attributes, {"value": "t"}, [result]))[0]
+        (handle,) = self._add(Node("", "Constant", [], attributes, {"value": "t"}, [result]))
+        may_be_sizes = tensor.dtype == torch.int64 and tensor.numel() <= _MOST_SIZES
+        return Value(handle, *result, tensor.flatten().tolist() if may_be_sizes else None)
 
     def cast_like(self, value: Value, like: Value) -> Value:
         """Give ``value`` the element type of ``like``."""
         if like.dtype is None:
             return self.op("CastLike", value, like)
         return value if value.dtype == like.dtype else self.op("Cast", value, to=like.dtype)
-
-    def _values_of(self, node: Node) -> tuple[Value, ...]:
-        handles = self._add(node)
-        return tuple(Value(handle, *result) for handle, result in zip(handles, node.results))
 
     def _standard_node(
         self, name: str, opset: int | None, inputs: list[Any], given: dict[str, Any], outputs: int
@@ -212,7 +213,7 @@ def _infer(
 ) -> list[tuple[torch.dtype | None, Shape | None]]:
     """Return each output's type and shape, as far as ONNX's own rule for the operator knows."""
     unknown: list[tuple[torch.dtype | None, Shape | None]] = [(None, None)] * outputs
-    types = {}
+    types, contents = {}, {}
     for index, value in enumerate(inputs):
         if value is None:
             continue
@@ -220,6 +221,10 @@ def _infer(
             return unknown
         element = _dtypes.TO_ONNX[value.dtype]
         types[f"in{index}"] = onnx.helper.make_tensor_type_proto(element, value.shape)
+        if value._integers is not None:
+            contents[f"in{index}"] = onnx.TensorProto(
+                data_type=element, dims=value.shape, int64_data=value._integers
+            )
     names = [f"out{index}" for index in range(outputs)]
     try:
         node = onnx.helper.make_node(
@@ -228,7 +233,7 @@ def _infer(
             names,
             **{name: _attribute_proto(value) for name, value in attributes.items()},
         )
-        inferred = onnx.shape_inference.infer_node_outputs(schema, node, types)
+        inferred = onnx.shape_inference.infer_node_outputs(schema, node, types, contents)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError):
         return unknown
     return [_read_type(inferred.get(name, onnx.TypeProto()).tensor_type) for name in names]

@@ -13,6 +13,7 @@ from onnxfix.torch import _dtypes
 
 DEFAULT_OPSET = 20
 _NEGATIVE_AXES_SINCE = 11
+_SPLIT_NEEDS_A_COUNT_SINCE = 18
 
 # Changes that comparing two schemas does not reveal, with the opsets that made them.
 _MEANING_CHANGED = {
@@ -27,7 +28,6 @@ _MEANING_CHANGED = {
     "Resize": (11, 13),
     "RoiAlign": (16,),
     "Softmax": (13,),
-    "Split": (18,),
 }
 _WORD_ADDED = {
     ("Pad", "wrap"): 19,
@@ -85,6 +85,8 @@ def is_same_at(
     ]
     if any(_is_negative(attributes.get(name)) for name in ("axis", "axes")):
         changes.append(_NEGATIVE_AXES_SINCE)
+    if schema.name == "Split" and len(dtypes) == 1:
+        changes.append(_SPLIT_NEEDS_A_COUNT_SINCE)
     required = {name for name, attribute in other.attributes.items() if attribute.required}
     return (
         not any(older < change <= newer for change in changes)

@@ -1,7 +1,7 @@
 """Normalisation that needs no size at export time.
 
-Missing weights are shaped by the input as the graph runs. The core folds them into constants
-wherever it proves the channel count.
+Unless the channel count is certain, missing weights are shaped by the input as the graph runs.
+The core folds them into constants wherever it proves the count.
 """
 
 from __future__ import annotations
@@ -96,15 +96,19 @@ def layer_norm(
     return _scale_and_shift(g, normalized, weight, bias)
 
 
-def _channels(g: Builder, x: Value) -> Value:
-    return g.op("Gather", g.op("Shape", x), [1])
+def _channels(g: Builder, x: Value) -> int | Value:
+    known = None if x.shape is None else x.shape[1]
+    return g.op("Gather", g.op("Shape", x), [1]) if known is None else known
 
 
 def _per_channel(g: Builder, x: Value, given: Value | None, default: float) -> Value:
-    if given is None:
-        fill = torch.tensor([default], dtype=torch.float32)
-        given = g.op("ConstantOfShape", _channels(g, x), value=fill)
-    return g.cast_like(given, x)
+    if given is not None:
+        return g.cast_like(given, x)
+    channels = _channels(g, x)
+    if isinstance(channels, int):
+        return g.cast_like(g.constant([default] * channels, x.dtype), x)
+    fill = torch.tensor([default], dtype=torch.float32)
+    return g.cast_like(g.op("ConstantOfShape", channels, value=fill), x)
 
 
 def _affine(g: Builder, x: Value, weight: Value | None, bias: Value | None) -> tuple[Value, Value]:
