@@ -1,0 +1,134 @@
+#include <stdlib.h>
+
+#include "api/model.h"
+
+onnxfix_model *onnxfix_new(void) {
+    onnxfix_model *model = calloc(1, sizeof *model);
+    if (!model)
+        return NULL;
+    model->arena = model->work = model->scratch = model->results = (Arena){.trap = &model->trap};
+    model->document = (Document){.arena = &model->arena, .scratch = &model->scratch};
+    model->document.store.arena = &model->arena;
+    model->unfinished.file = -1;
+    model->trap.message = "";
+    return model;
+}
+
+void onnxfix_free(onnxfix_model *model) {
+    if (!model)
+        return;
+    store_close(&model->document.store);
+    arena_free(&model->arena);
+    arena_free(&model->results);
+    free(model);
+}
+
+const char *onnxfix_error(const onnxfix_model *model) {
+    return model ? model->trap.message : "out of memory";
+}
+
+void onnxfix_set_progress(onnxfix_model *model, onnxfix_progress callback, void *user) {
+    if (!model)
+        return;
+    model->trap.progress = callback;
+    model->trap.progress_user = user;
+}
+
+static onnxfix_status guard(onnxfix_model *model, bool needs_model, Operation operation,
+                            const void *argument) {
+    if (!model)
+        return ONNXFIX_NO_MEMORY;
+    model->trap.status = ONNXFIX_OK;
+    model->trap.message = "";
+    if (setjmp(model->trap.jump) == 0) {
+        if (needs_model != (model->document.proto != NULL))
+            trap_fail_with(&model->trap, ONNXFIX_BAD_OPTION,
+                           needs_model ? "no model is loaded" : "a model is loaded already");
+        operation(model, argument);
+    }
+    unfinished_discard(&model->unfinished);
+    arena_free(&model->work);
+    arena_free(&model->scratch);
+    return model->trap.status;
+}
+
+onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument) {
+    return guard(model, true, operation, argument);
+}
+
+/* A file, if `size` is NULL. */
+typedef struct Input {
+    const void *data;
+    const size_t *size;
+} Input;
+
+static void run_load(onnxfix_model *model, const void *argument) {
+    const Input *input = argument;
+    if (input->size)
+        document_read_memory(&model->document, input->data, input->data ? *input->size : 0);
+    else
+        document_read_file(&model->document, input->data ? input->data : "");
+}
+
+onnxfix_status onnxfix_load(onnxfix_model *model, const char *path) {
+    return guard(model, false, run_load, &(Input){path, NULL});
+}
+
+onnxfix_status onnxfix_load_memory(onnxfix_model *model, const void *data, size_t size) {
+    return guard(model, false, run_load, &(Input){data, &size});
+}
+
+static void forget_results(onnxfix_model *model) {
+    if (!model)
+        return;
+    arena_free(&model->results);
+    model->findings = (Findings){.arena = &model->results};
+    memset(&model->changes, 0, sizeof model->changes);
+}
+
+onnxfix_status onnxfix_fix(onnxfix_model *model, const char *const *options) {
+    forget_results(model);
+    onnxfix_status status = model_run(model, run_fix, (const void *)options);
+    if (status != ONNXFIX_OK)
+        forget_results(model);
+    return status;
+}
+
+static void run_report_invalid(onnxfix_model *model, const void *message) {
+    report_invalid_graph(&model->findings, message);
+}
+
+onnxfix_status onnxfix_check(onnxfix_model *model, const char *const *options) {
+    forget_results(model);
+    onnxfix_status status = model_run(model, run_check, (const void *)options);
+    if (status != ONNXFIX_OK)
+        forget_results(model);
+    if (status == ONNXFIX_INVALID_GRAPH)
+        status = model_run(model, run_report_invalid, model->trap.message);
+    return status;
+}
+
+typedef struct Destination {
+    const char *path;
+    onnxfix_layout layout;
+} Destination;
+
+static void run_save(onnxfix_model *model, const void *argument) {
+    const Destination *to = argument;
+    model->data_path = NULL;
+    if (is_blank(to->path))
+        trap_fail_with(&model->trap, ONNXFIX_CANNOT_WRITE, "cannot write to an empty path");
+    model->data_path = document_save(&model->document, &model->unfinished, to->path, to->layout);
+}
+
+onnxfix_status onnxfix_save(onnxfix_model *model, const char *path, onnxfix_layout layout) {
+    return model_run(model, run_save, &(Destination){path, layout});
+}
+
+const onnxfix_finding *onnxfix_finding_at(const onnxfix_model *model, size_t index) {
+    return model && index < model->findings.list.count ? &model->findings.list.items[index] : NULL;
+}
+
+const onnxfix_change *onnxfix_change_at(const onnxfix_model *model, size_t index) {
+    return model && index < model->changes.count ? &model->changes.items[index] : NULL;
+}

@@ -1,0 +1,47 @@
+/* The model behind the public handle. The Python binding reads it too. */
+#pragma once
+
+#include "io/document.h"
+#include "lower/lower.h"
+#include "rules/rules.h"
+
+struct onnxfix_model {
+    Trap trap;
+    Arena arena; /* the document */
+    Arena work;  /* one operation's IR, which a successful fix adds to the document */
+    Arena scratch;
+    Arena results; /* the findings and changes of the last fix or check */
+    Document document;
+    Unfinished unfinished;
+    Findings findings;
+    VEC(onnxfix_change) changes;
+    const char *data_path; /* of the data file that the last save wrote, or NULL */
+};
+
+typedef void (*Operation)(onnxfix_model *model, const void *argument);
+/* Runs an operation on a loaded model, catches its failure, and releases what it used. */
+onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument);
+
+typedef struct Options {
+    Goal goal; /* an opset of 0 keeps the model's */
+    bool simplify;
+    VEC(const char *) input_shapes;
+} Options;
+
+Options parse_options(Arena *arena, const char *const *settings);
+
+void run_fix(onnxfix_model *model, const void *settings);
+void run_check(onnxfix_model *model, const void *settings);
+
+typedef struct OpCount {
+    const char *domain, *name;
+    size_t count;
+} OpCount;
+
+typedef struct Summary {
+    VEC(OpCount *) operators; /* subgraphs included */
+    uint64_t parameters;      /* elements in initializers */
+    uint64_t weight_bytes;    /* in blobs */
+} Summary;
+
+Summary summarize(Document *document);

@@ -1,0 +1,61 @@
+#include "api/model.h"
+
+#define REFUSE(arena, ...) trap_fail((arena)->trap, ONNXFIX_BAD_OPTION, __VA_ARGS__)
+
+static void parse_opset(Arena *arena, Options *options, const char *text) {
+    int64_t opset;
+    if (!parse_count(text, &opset) || opset < OLDEST_OPSET || opset > NEWEST_OPSET)
+        REFUSE(arena, "the opset must be from %d to %d, not %s", OLDEST_OPSET, NEWEST_OPSET, text);
+    options->goal.opset = (int)opset;
+}
+
+static void parse_simplify(Arena *arena, Options *options, const char *text) {
+    if (!same_string(text, "0") && !same_string(text, "1"))
+        REFUSE(arena, "simplify must be 0 or 1, not '%s'", text);
+    options->simplify = *text == '1';
+}
+
+static void parse_grid_sample(Arena *arena, Options *options, const char *text) {
+    static const char *const names[] = {[SPELLING_MICROSOFT] = MICROSOFT_DOMAIN,
+                                        [SPELLING_MMDEPLOY] = "mmdeploy",
+                                        [SPELLING_MMCV] = "mmcv"};
+    Text known = {.arena = arena};
+    for (size_t i = SPELLING_ANY + 1; i < COUNT_OF(names); i++) {
+        if (same_string(text, names[i])) {
+            options->goal.grid_sample = (Spelling)i;
+            return;
+        }
+        TEXT_FORMAT(&known, "%s%s", known.length ? ", " : "", names[i]);
+    }
+    REFUSE(arena, "unknown GridSample spelling '%s'; choose from %s", text, known.data);
+}
+
+static void parse_input_shape(Arena *arena, Options *options, const char *text) {
+    VEC_PUSH(arena, options->input_shapes, text);
+}
+
+static void parse_target(Arena *arena, Options *options, const char *text) {
+    (void)options;
+    REFUSE(arena, "unknown target '%s': this version of onnxfix describes no targets", text);
+}
+
+Options parse_options(Arena *arena, const char *const *settings) {
+    static const struct {
+        const char *prefix;
+        void (*parse)(Arena *arena, Options *options, const char *text);
+    } keys[] = {{"opset=", parse_opset},
+                {"simplify=", parse_simplify},
+                {"grid_sample=", parse_grid_sample},
+                {"input_shape=", parse_input_shape},
+                {"target=", parse_target}};
+    Options options = {.simplify = true};
+    for (; settings && *settings; settings++) {
+        size_t i = 0;
+        while (i < COUNT_OF(keys) && !after_prefix(*settings, keys[i].prefix))
+            i++;
+        if (i == COUNT_OF(keys))
+            REFUSE(arena, "unknown option '%s'", *settings);
+        keys[i].parse(arena, &options, after_prefix(*settings, keys[i].prefix));
+    }
+    return options;
+}

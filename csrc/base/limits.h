@@ -1,0 +1,18 @@
+/* Bounds on what a file can make us do. docs/limits.md explains each. */
+#pragma once
+
+enum {
+    MAX_MESSAGE_DEPTH = 200, /* a subgraph takes three levels */
+    MAX_CALL_DEPTH = 32,
+    MAX_FUNCTION_NODES = 2000000, /* over all calls, so that nested calls cannot explode */
+    MAX_RANK = 64,
+    MAX_EXPRESSION_SIZE = 200,
+    MAX_TRACKED_ELEMENTS = 128, /* values of this size are followed through shape arithmetic */
+    MAX_SEQUENCE_ITEMS = 4096,
+    MAX_FOLD_BYTES = 64 << 20, /* of one operand or result */
+    MAX_FOLD_STEPS = 1 << 28,
+    MAX_RESIDENT_BYTES = 24 << 20, /* computed weights past this wait in a temporary file */
+    MAX_OPEN_FILES = 64,
+    MAX_SWEEPS = 100,
+    MIN_BLOB_BYTES = 1024 /* smaller tensors are read with the graph */
+};

@@ -1,0 +1,44 @@
+/* Weights that are not in memory: runs of bytes in files, read only when needed. */
+#pragma once
+
+#include "base/system.h"
+
+typedef struct Source {
+    const char *path;      /* for messages, and to reopen it */
+    const uint8_t *memory; /* if set, there is no file */
+    int file;              /* -1 while closed */
+    FileStatus status;
+} Source;
+
+typedef struct Blob {
+    Source *source;
+    uint64_t offset, size;
+    unsigned field;      /* the field of TensorProto that holds it when written inline */
+    bool external;       /* named by the tensor's external_data */
+    const char *problem; /* if set, why it cannot be read */
+} Blob;
+
+typedef struct Store {
+    Arena *arena;
+    VEC(Source *) sources;
+    VEC(Blob *) blobs;
+    size_t open_files;
+    Source *borrowed; /* opened on demand, once MAX_OPEN_FILES are held */
+    Source *spill;
+    size_t resident_bytes;
+} Store;
+
+/* Returns NULL with the cause in `*problem`. */
+Source *store_open(Store *store, const char *path, const char **problem);
+Source *store_wrap(Store *store, const void *data, size_t size);
+void store_close(Store *store);
+
+/* These return an index into `blobs`. */
+size_t store_add(Store *store, Blob blob);
+/* Takes a copy of computed bytes, in memory or, past a budget, in a temporary file. */
+size_t store_keep(Store *store, const void *data, size_t size, unsigned field);
+
+int store_file(Store *store, Source *source);
+void store_read(Store *store, Source *source, uint64_t offset, void *buffer, size_t size);
+/* Fails if the file was written to since it was opened. */
+void store_verify(Store *store, Source *source);

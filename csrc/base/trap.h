@@ -1,0 +1,36 @@
+/* Failure unwinds to the public function that was called. That leaks nothing, because arenas own
+ * all memory and the store owns all files; graph code therefore needs no error paths. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "onnxfix.h"
+
+#if defined(__GNUC__)
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#else
+#define PRINTF_LIKE(string, first)
+#endif
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct Trap {
+    jmp_buf jump;
+    onnxfix_status status;
+    const char *message;
+    char buffer[2048];
+    onnxfix_progress progress;
+    void *progress_user;
+} Trap;
+
+_Noreturn void trap_fail(Trap *trap, onnxfix_status status, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* For a message of any length. It must outlive the call that fails. */
+_Noreturn void trap_fail_with(Trap *trap, onnxfix_status status, const char *message);
+
+/* Reports progress, and unwinds if the caller cancels. */
+void trap_progress(Trap *trap, const char *stage, size_t done, size_t total);

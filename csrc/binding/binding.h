@@ -1,0 +1,17 @@
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#ifndef Py_LIMITED_API
+#define Py_LIMITED_API 0x03090000
+#endif
+#include <Python.h>
+
+#include "api/model.h"
+
+/* Each returns a new reference, or NULL with an exception set. */
+
+/* Text from a file may be anything, so undecodable bytes become surrogates. NULL gives None. */
+PyObject *text_to_python(const char *text);
+PyObject *findings_to_python(const onnxfix_model *model);
+PyObject *changes_to_python(const onnxfix_model *model);
+PyObject *summary_to_python(const Pb__Model *proto, const Summary *summary);

@@ -1,0 +1,250 @@
+/* onnxfix._core. The GIL is released while the core works; the Python layer holds a lock. */
+#include "binding/binding.h"
+
+typedef struct Handle {
+    PyObject ob_base;
+    onnxfix_model *model;
+    PyObject *bytes;       /* what the model was loaded from, if not a file */
+    PyObject *progress;    /* borrowed, for the length of one call */
+    PyThreadState *thread; /* while the GIL is released */
+    bool busy;
+} Handle;
+
+static PyObject *failure; /* raised with (status, message) */
+
+static int on_progress(void *user, const char *stage, size_t done, size_t total) {
+    Handle *self = user;
+    if (!self->thread)
+        return 0;
+    PyEval_RestoreThread(self->thread);
+    bool cancelled = PyErr_CheckSignals() < 0;
+    if (!cancelled && self->progress && self->progress != Py_None) {
+        PyObject *result = PyObject_CallFunction(
+            self->progress, "sKK", stage, (unsigned long long)done, (unsigned long long)total);
+        cancelled = !result;
+        Py_XDECREF(result);
+    }
+    self->thread = PyEval_SaveThread();
+    return cancelled;
+}
+
+static bool is_idle(const Handle *self) {
+    if (self->busy || !self->model)
+        PyErr_SetString(PyExc_ValueError,
+                        self->busy ? "the model is in use" : "the model is closed");
+    return !self->busy && self->model;
+}
+
+static bool begin(Handle *self, PyObject *progress) {
+    if (!is_idle(self))
+        return false;
+    self->busy = true;
+    self->progress = progress;
+    self->thread = PyEval_SaveThread();
+    return true;
+}
+
+static bool succeeded(const Handle *self, onnxfix_status status) {
+    if (status == ONNXFIX_NO_MEMORY) {
+        PyErr_NoMemory();
+    } else if (status != ONNXFIX_OK && !PyErr_Occurred()) {
+        PyObject *details =
+            Py_BuildValue("(iN)", (int)status, text_to_python(onnxfix_error(self->model)));
+        if (details)
+            PyErr_SetObject(failure, details);
+        Py_XDECREF(details);
+    }
+    return status == ONNXFIX_OK;
+}
+
+static bool end(Handle *self, onnxfix_status status) {
+    PyEval_RestoreThread(self->thread);
+    self->thread = NULL;
+    self->progress = NULL;
+    self->busy = false;
+    return succeeded(self, status);
+}
+
+static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    (void)args, (void)keywords;
+    Handle *self = (Handle *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->model = onnxfix_new();
+    if (!self->model) {
+        Py_DECREF(self);
+        return PyErr_NoMemory();
+    }
+    onnxfix_set_progress(self->model, on_progress, self);
+    return (PyObject *)self;
+}
+
+static void release(Handle *self) {
+    onnxfix_free(self->model);
+    self->model = NULL;
+    Py_CLEAR(self->bytes);
+}
+
+static void handle_dealloc(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    release((Handle *)object);
+    PyObject_Free(object);
+    Py_DECREF(type);
+}
+
+static PyObject *handle_close(PyObject *object, PyObject *unused) {
+    (void)unused;
+    Handle *self = (Handle *)object;
+    if (self->model && !is_idle(self))
+        return NULL;
+    release(self);
+    return Py_BuildValue("");
+}
+
+static PyObject *handle_load(PyObject *object, PyObject *args) {
+    Handle *self = (Handle *)object;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "y", &path) || !begin(self, NULL) ||
+        !end(self, onnxfix_load(self->model, path)))
+        return NULL;
+    return Py_BuildValue("");
+}
+
+static PyObject *handle_load_bytes(PyObject *object, PyObject *bytes) {
+    Handle *self = (Handle *)object;
+    char *data;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(bytes, &data, &size) < 0 || !begin(self, NULL) ||
+        !end(self, onnxfix_load_memory(self->model, data, (size_t)size)))
+        return NULL;
+    Py_INCREF(bytes);
+    self->bytes = bytes;
+    return Py_BuildValue("");
+}
+
+typedef onnxfix_status (*WithOptions)(onnxfix_model *model, const char *const *options);
+
+static PyObject *run_with_options(Handle *self, PyObject *args, WithOptions function) {
+    PyObject *tuple, *progress;
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &tuple, &progress))
+        return NULL;
+    Py_ssize_t count = PyTuple_Size(tuple);
+    char **options = (char **)PyMem_Malloc((size_t)(count + 1) * sizeof *options);
+    if (!options)
+        return PyErr_NoMemory();
+    options[count] = NULL;
+    bool ok = true;
+    for (Py_ssize_t i = 0; ok && i < count; i++)
+        ok = PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), &options[i], NULL) == 0;
+    ok = ok && begin(self, progress) && end(self, function(self->model, (const char **)options));
+    PyMem_Free((void *)options);
+    PyObject *changes = ok ? changes_to_python(self->model) : NULL;
+    return changes ? Py_BuildValue("(NN)", changes, findings_to_python(self->model)) : NULL;
+}
+
+static PyObject *handle_fix(PyObject *object, PyObject *args) {
+    return run_with_options((Handle *)object, args, onnxfix_fix);
+}
+
+static PyObject *handle_check(PyObject *object, PyObject *args) {
+    return run_with_options((Handle *)object, args, onnxfix_check);
+}
+
+static PyObject *handle_save(PyObject *object, PyObject *args) {
+    Handle *self = (Handle *)object;
+    const char *path;
+    int layout;
+    PyObject *progress;
+    if (!PyArg_ParseTuple(args, "yiO", &path, &layout, &progress) || !begin(self, progress) ||
+        !end(self, onnxfix_save(self->model, path, (onnxfix_layout)layout)))
+        return NULL;
+    return Py_BuildValue("y", self->model->data_path);
+}
+
+typedef struct Buffer {
+    char *data;
+    size_t size;
+} Buffer;
+
+static void run_measure(onnxfix_model *model, const void *buffer) {
+    ((Buffer *)buffer)->size = document_size(&model->document);
+}
+
+static void run_serialize(onnxfix_model *model, const void *argument) {
+    const Buffer *buffer = argument;
+    document_serialize(&model->document, buffer->data, buffer->size);
+}
+
+static PyObject *handle_to_bytes(PyObject *object, PyObject *unused) {
+    (void)unused;
+    Handle *self = (Handle *)object;
+    Buffer buffer = {0};
+    if (!begin(self, NULL) || !end(self, model_run(self->model, run_measure, &buffer)))
+        return NULL;
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)buffer.size);
+    if (!bytes)
+        return NULL;
+    buffer.data = PyBytes_AsString(bytes);
+    if (!begin(self, NULL) || !end(self, model_run(self->model, run_serialize, &buffer)))
+        Py_CLEAR(bytes);
+    return bytes;
+}
+
+static void run_summarize(onnxfix_model *model, const void *result) {
+    Summary summary = summarize(&model->document);
+    *(PyObject **)result = summary_to_python(model->document.proto, &summary);
+}
+
+static PyObject *handle_summary(PyObject *object, PyObject *unused) {
+    (void)unused;
+    Handle *self = (Handle *)object;
+    PyObject *result = NULL;
+    if (!is_idle(self))
+        return NULL;
+    self->busy = true;
+    succeeded(self, model_run(self->model, run_summarize, (const void *)&result));
+    self->busy = false;
+    return result;
+}
+
+static PyMethodDef handle_methods[] = {
+    {"load", handle_load, METH_VARARGS, NULL},
+    {"load_bytes", handle_load_bytes, METH_O, NULL},
+    {"fix", handle_fix, METH_VARARGS, NULL},
+    {"check", handle_check, METH_VARARGS, NULL},
+    {"save", handle_save, METH_VARARGS, NULL},
+    {"to_bytes", handle_to_bytes, METH_NOARGS, NULL},
+    {"summary", handle_summary, METH_NOARGS, NULL},
+    {"close", handle_close, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot handle_slots[] = {
+    {Py_tp_new, (void *)handle_new},
+    {Py_tp_dealloc, (void *)handle_dealloc},
+    {Py_tp_methods, handle_methods},
+    {0},
+};
+
+static PyType_Spec handle_spec = {"onnxfix._core.Handle", sizeof(Handle), 0, Py_TPFLAGS_DEFAULT,
+                                  handle_slots};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1};
+
+static bool add(PyObject *module, const char *name, PyObject *value) {
+    if (value && PyModule_AddObject(module, name, value) == 0)
+        return true;
+    Py_XDECREF(value);
+    return false;
+}
+
+PyMODINIT_FUNC PyInit__core(void) { /* NOLINT: CPython looks for this name */
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+    failure = PyErr_NewException("onnxfix._core.Failure", NULL, NULL);
+    Py_XINCREF(failure);
+    if (!add(module, "Failure", failure) || !add(module, "Handle", PyType_FromSpec(&handle_spec)))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,39 @@
+/* A model at rest: its message, with large tensors replaced by references to blobs. */
+#pragma once
+
+#include "base/store.h"
+#include "base/text.h"
+#include "proto/onnx.pb-c.h"
+
+typedef struct Document {
+    Arena *arena;   /* lives as long as the document */
+    Arena *scratch; /* lives for one operation */
+    Store store;
+    const Pb__Model *proto;
+    const char *path;     /* as the user gave it; NULL for bytes */
+    const char *location; /* the resolved folder and the file's own name, link or not */
+    bool has_external_data;
+} Document;
+
+void document_read_file(Document *document, const char *path);
+void document_read_memory(Document *document, const void *data, size_t size);
+
+/* Files that a save has opened or made, and not yet put in place. */
+typedef struct Unfinished {
+    int file;
+    const char *paths[4];
+    int path_count;
+} Unfinished;
+
+/* Closes and removes them. Call it after every save, while the scratch arena still lives. */
+void unfinished_discard(Unfinished *unfinished);
+
+/* Returns the path of the data file that it wrote, or NULL. */
+const char *document_save(Document *document, Unfinished *unfinished, const char *path,
+                          onnxfix_layout layout);
+
+/* The size with all weights inline, and then those bytes. Fails if they pass 2 GB. */
+size_t document_size(Document *document);
+void document_serialize(Document *document, void *buffer, size_t size);
+
+bool models_equal(Arena *scratch, const Pb__Model *a, const Pb__Model *b);

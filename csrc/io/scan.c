@@ -1,0 +1,148 @@
+/* One pass over an untrusted file that checks its framing and leaves large tensors behind. */
+#include <inttypes.h>
+
+#include "base/limits.h"
+#include "io/wire.h"
+#include "ir/tensor.h"
+
+enum { WINDOW_BYTES = 16 << 10, PADDED_LENGTH_BYTES = 5 };
+
+typedef struct Scanner {
+    Store *store;
+    Source *source;
+    Text *skeleton;
+    uint8_t *window;
+    uint64_t window_start;
+    size_t window_size;
+    const char *problem;
+} Scanner;
+
+/* Up to WINDOW_BYTES, which the caller has checked to be in the source. */
+static const uint8_t *peek(Scanner *scanner, uint64_t offset, size_t size) {
+    if (offset < scanner->window_start ||
+        offset + size > scanner->window_start + scanner->window_size) {
+        uint64_t left = scanner->source->status.size - offset;
+        scanner->window_start = offset;
+        scanner->window_size = left < WINDOW_BYTES ? (size_t)left : WINDOW_BYTES;
+        store_read(scanner->store, scanner->source, offset, scanner->window, scanner->window_size);
+    }
+    return scanner->window + (offset - scanner->window_start);
+}
+
+static bool refuse(Scanner *scanner, uint64_t offset, const char *problem) {
+    scanner->problem =
+        arena_format(scanner->skeleton->arena, "%s (at byte %" PRIu64 ")", problem, offset);
+    return false;
+}
+
+static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int depth, Field *field) {
+    size_t available = end - offset < MAX_HEADER_BYTES ? (size_t)(end - offset) : MAX_HEADER_BYTES;
+    if (!field_parse(peek(scanner, offset, available), available, field))
+        return refuse(scanner, offset, "it is damaged, or not an ONNX model");
+    if (field->size <= end - offset - field->header)
+        return true;
+    return refuse(scanner, offset,
+                  depth ? "it is damaged, or not an ONNX model"
+                        : "it is truncated: a field runs past the end of the file");
+}
+
+static bool copy_bytes(Scanner *scanner, uint64_t offset, uint64_t size) {
+    if (size > MAX_MESSAGE_BYTES - scanner->skeleton->length ||
+        scanner->skeleton->length > MAX_MESSAGE_BYTES)
+        return refuse(scanner, offset, "its graph passes protobuf's limit of 2 GB");
+    if (size <= WINDOW_BYTES)
+        text_append(scanner->skeleton, peek(scanner, offset, (size_t)size), (size_t)size);
+    else
+        store_read(scanner->store, scanner->source, offset,
+                   text_extend(scanner->skeleton, (size_t)size), (size_t)size);
+    return true;
+}
+
+static bool is_plain_data(const Field *field) {
+    return field->number == FIELD_RAW_DATA || field->number == FIELD_FLOAT_DATA ||
+           field->number == FIELD_DOUBLE_DATA;
+}
+
+/* Data that comes in several pieces, or beside external data, is read like any other field. */
+static bool has_one_data_field(Scanner *scanner, uint64_t offset, uint64_t end) {
+    int count = 0;
+    for (Field field; offset < end && read_field(scanner, offset, end, 1, &field);
+         offset += field.header + field.size)
+        count += is_plain_data(&field) || (field.number == FIELD_DATA_LOCATION && field.value);
+    return count == 1;
+}
+
+static bool scan_message(Scanner *scanner, const ProtobufCMessageDescriptor *type, uint64_t offset,
+                         uint64_t end, int depth);
+
+static bool scan_nested(Scanner *scanner, const ProtobufCMessageDescriptor *type,
+                        const Field *field, uint64_t offset, int depth) {
+    uint64_t start = offset + field->header;
+    if (field->size < MIN_BLOB_BYTES)
+        return copy_bytes(scanner, offset, field->header) &&
+               scan_message(scanner, type, start, start + field->size, depth + 1);
+
+    /* Its length may change, so leave room for the longest and fill that in afterwards. */
+    uint8_t tag[MAX_VARINT_BYTES];
+    text_append(scanner->skeleton, tag, varint_put(tag, (uint64_t)field->number << 3 | WIRE_BYTES));
+    text_extend(scanner->skeleton, PADDED_LENGTH_BYTES);
+    size_t content = scanner->skeleton->length;
+    if (!scan_message(scanner, type, start, start + field->size, depth + 1))
+        return false;
+    uint8_t *length = (uint8_t *)scanner->skeleton->data + content - PADDED_LENGTH_BYTES;
+    size_t size = scanner->skeleton->length - content;
+    for (int i = 0; i < PADDED_LENGTH_BYTES; i++, size >>= 7)
+        length[i] = (uint8_t)((size & 0x7F) | (i + 1 < PADDED_LENGTH_BYTES ? 0x80 : 0));
+    return true;
+}
+
+static bool scan_plain(Scanner *scanner, const ProtobufCMessageDescriptor *type, const Field *field,
+                       uint64_t offset) {
+    if (!copy_bytes(scanner, offset, field->header + field->size))
+        return false;
+    if (field->wire_type != WIRE_BYTES)
+        return true;
+    const ProtobufCFieldDescriptor *known =
+        protobuf_c_message_descriptor_get_field(type, field->number);
+    const char *content = scanner->skeleton->data + scanner->skeleton->length - field->size;
+    if (known && known->type == PROTOBUF_C_TYPE_STRING && memchr(content, 0, (size_t)field->size))
+        return refuse(scanner, offset, "it is damaged: a name holds a NUL byte");
+    return true;
+}
+
+static bool scan_message(Scanner *scanner, const ProtobufCMessageDescriptor *type, uint64_t start,
+                         uint64_t end, int depth) {
+    if (depth > MAX_MESSAGE_DEPTH)
+        return refuse(scanner, start, "its graphs or types are nested too deeply");
+    bool is_tensor = type == &pb__tensor__descriptor;
+    bool may_defer =
+        is_tensor && end - start >= MIN_BLOB_BYTES && has_one_data_field(scanner, start, end);
+    Field field;
+    for (uint64_t offset = start; offset < end; offset += field.header + field.size) {
+        if (!read_field(scanner, offset, end, depth, &field))
+            return false;
+        const ProtobufCMessageDescriptor *nested = field_message(type, &field);
+        if (is_tensor && field.number == FIELD_BLOB)
+            return refuse(scanner, offset, "a tensor uses a field number that onnxfix reserves");
+        if (may_defer && is_plain_data(&field) && field.size >= MIN_BLOB_BYTES) {
+            Blob blob = {
+                scanner->source, offset + field.header, field.size, field.number, false, NULL};
+            uint8_t header[MAX_HEADER_BYTES];
+            size_t index = store_add(scanner->store, blob);
+            text_append(scanner->skeleton, header,
+                        header_put(header, FIELD_BLOB, WIRE_VARINT, index));
+        } else if (!(nested ? scan_nested(scanner, nested, &field, offset, depth)
+                            : scan_plain(scanner, type, &field, offset))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const char *skeleton_read(Store *store, Source *source, Text *skeleton) {
+    Scanner scanner = {.store = store, .source = source, .skeleton = skeleton};
+    scanner.window = arena_alloc(skeleton->arena, WINDOW_BYTES, 1);
+    return scan_message(&scanner, &pb__model__descriptor, 0, source->status.size, 0)
+               ? NULL
+               : scanner.problem;
+}

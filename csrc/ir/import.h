@@ -1,0 +1,14 @@
+/* From messages to the IR. Nodes are sorted on the way. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* A node in the domain "onnxfix.opset<N>" is the standard operator as opset N defines it. */
+#define PINNED_DOMAIN_PREFIX "onnxfix.opset"
+
+/* Fails with ONNXFIX_INVALID_GRAPH unless every value is defined once and there is no cycle. */
+Ir *ir_import(TensorSpace space, const Pb__Model *proto);
+
+/* The called function's nodes, with the call's attributes put in and inputs of their own. An
+ * input that the call omits is NULL. Returns NULL past MAX_CALL_DEPTH or MAX_FUNCTION_NODES. */
+Graph *ir_instantiate(Node *call);

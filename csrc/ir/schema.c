@@ -1,0 +1,122 @@
+#include "ir/schema.h"
+
+#include "base/text.h"
+
+typedef struct OpName {
+    const char *domain, *name;
+} OpName;
+
+static const OpName names[OP_COUNT] = {
+#define OPCODE(name) [OP_##name] = {"", #name},
+#include "ir/opcodes.def"
+#define CONTRIB(id, domain, name) [OP_##id] = {domain, name},
+#include "ir/contrib.def"
+};
+
+enum {
+    O = FORMAL_OPTIONAL,
+    H = FORMAL_HETEROGENEOUS,
+    S = FORMAL_TAKES_SEQUENCE,
+    P = FORMAL_TAKES_OPTIONAL,
+    MANY = INT32_MAX
+};
+/* clang-format off */
+#define NONE 0, NULL
+#define FORMALS(count, ...) count, (const Formal[]){__VA_ARGS__}
+#define ATTRS(count, ...) count, (const AttrSchema[]){__VA_ARGS__}
+/* clang-format on */
+
+/* Sorted by operator, then by version. */
+static const Schema schemas[] = {
+#include "ir/schemas.def"
+};
+
+bool is_standard_domain(const char *domain) {
+    return is_blank(domain) || strcmp(domain, "ai.onnx") == 0;
+}
+
+Op op_named(const char *domain, const char *name) {
+    if (!is_standard_domain(domain)) {
+        for (int op = STANDARD_OP_END + 1; op < OP_Call; op++)
+            if (same_string(names[op].name, name) && same_string(names[op].domain, domain))
+                return (Op)op;
+        return OP_Unknown;
+    }
+    for (int low = OP_Unknown + 1, high = STANDARD_OP_END; name && low < high;) {
+        int middle = (low + high) / 2;
+        int order = strcmp(name, names[middle].name);
+        if (order == 0)
+            return (Op)middle;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return OP_Unknown;
+}
+
+const char *op_name(Op op) {
+    return names[op].name;
+}
+
+const char *op_domain(Op op) {
+    return names[op].domain;
+}
+
+/* The index of the first row that sorts after (op, opset). */
+static size_t row_after(Op op, int opset) {
+    size_t low = 0, high = COUNT_OF(schemas);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const Schema *row = &schemas[middle];
+        if (row->op < op || (row->op == op && row->since <= opset))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const Schema *schema_at(Op op, int opset) {
+    size_t row = row_after(op, opset);
+    return opset <= NEWEST_OPSET && row > 0 && schemas[row - 1].op == op ? &schemas[row - 1] : NULL;
+}
+
+const Schema *schema_after(const Schema *schema) {
+    const Schema *next = schema + 1;
+    return next < schemas + COUNT_OF(schemas) && next->op == schema->op ? next : NULL;
+}
+
+int op_since(Op op) {
+    return op_is_standard(op) ? schemas[row_after(op, 0)].since : 0;
+}
+
+const Formal *schema_input(const Schema *schema, int index) {
+    if (index >= schema->max_inputs)
+        return NULL;
+    return &schema->inputs[index < schema->input_count ? index : schema->input_count - 1];
+}
+
+const Formal *schema_output(const Schema *schema, int index) {
+    if (index >= schema->max_outputs)
+        return NULL;
+    return &schema->outputs[index < schema->output_count ? index : schema->output_count - 1];
+}
+
+const AttrSchema *schema_attr(const Schema *schema, const char *name) {
+    for (int i = 0; i < schema->attr_count; i++)
+        if (same_string(schema->attrs[i].name, name))
+            return &schema->attrs[i];
+    return NULL;
+}
+
+int ir_version_for(int opset) {
+    static const struct {
+        int first_opset, ir_version;
+    } releases[] = {{28, 14}, {25, 13}, {24, 12}, {23, 11}, {21, 10}, {19, 9},
+                    {15, 8},  {12, 7},  {11, 6},  {10, 5},  {9, 4}};
+    for (size_t i = 0; i < COUNT_OF(releases); i++)
+        if (opset >= releases[i].first_opset)
+            return releases[i].ir_version;
+    return 3;
+}

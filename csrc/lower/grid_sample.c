@@ -1,0 +1,93 @@
+/* GridSample's spellings: the standard operator in two versions, and three custom ones. */
+#include "lower/lower.h"
+
+enum { STANDARD_SINCE = 16, NEW_WORDS_SINCE = 20, CHOICES = 3 };
+
+/* MMDeploy and MMCV number these in the same order. */
+static const char *const old_modes[CHOICES] = {"bilinear", "nearest", "bicubic"};
+static const char *const new_modes[CHOICES] = {"linear", "nearest", "cubic"};
+static const char *const paddings[CHOICES] = {"zeros", "border", "reflection"};
+
+typedef struct Sampling {
+    int64_t mode, padding, align_corners;
+} Sampling;
+
+static bool has_numbered_attributes(Op op) {
+    return op == OP_MmcvGridSampler || op == OP_MmdeployGridSampler;
+}
+
+bool is_grid_sample(const Node *node) {
+    return node->op == OP_GridSample || node->op == OP_MsGridSample ||
+           has_numbered_attributes(node->op);
+}
+
+static int64_t position_of(const char *word, const char *const *words) {
+    for (int i = 0; i < CHOICES; i++)
+        if (same_string(word, words[i]))
+            return i;
+    return -1;
+}
+
+static bool read_sampling(const Node *node, Sampling *sampling) {
+    sampling->align_corners = node_int(node, "align_corners", 0) != 0;
+    if (has_numbered_attributes(node->op)) {
+        sampling->mode = node_int(node, "interpolation_mode", 0);
+        sampling->padding = node_int(node, "padding_mode", 0);
+    } else {
+        const char *mode = node_string(node, "mode", "linear");
+        sampling->mode = max_int(position_of(mode, old_modes), position_of(mode, new_modes));
+        sampling->padding = position_of(node_string(node, "padding_mode", "zeros"), paddings);
+    }
+    return sampling->mode >= 0 && sampling->mode < CHOICES && sampling->padding >= 0 &&
+           sampling->padding < CHOICES;
+}
+
+/* All three attributes are written, because the plugins have no defaults. */
+static void respell(Node *node, Op op, int opset, Sampling sampling) {
+    Ir *ir = node_ir(node);
+    node->attr_count = 0;
+    node_set_op(node, op, opset);
+    node_set_attr(node, attr_int(ir, "align_corners", sampling.align_corners));
+    if (has_numbered_attributes(op)) {
+        node_set_attr(node, attr_int(ir, "interpolation_mode", sampling.mode));
+        node_set_attr(node, attr_int(ir, "padding_mode", sampling.padding));
+    } else {
+        bool new_words = op == OP_GridSample && opset >= NEW_WORDS_SINCE;
+        node_set_attr(node,
+                      attr_string(ir, "mode", (new_words ? new_modes : old_modes)[sampling.mode]));
+        node_set_attr(node, attr_string(ir, "padding_mode", paddings[sampling.padding]));
+    }
+    ir_note_change(ir, "respell-grid-sample");
+}
+
+static Op choose_operator(const Node *node, Goal goal) {
+    static const Op spellings[] = {[SPELLING_ANY] = OP_MsGridSample,
+                                   [SPELLING_MICROSOFT] = OP_MsGridSample,
+                                   [SPELLING_MMDEPLOY] = OP_MmdeployGridSampler,
+                                   [SPELLING_MMCV] = OP_MmcvGridSampler};
+    bool is_custom = node->op != OP_GridSample, is_asked = goal.grid_sample != SPELLING_ANY;
+    if (goal.opset >= STANDARD_SINCE)
+        return is_custom && goal.opset == node_ir(node)->opset ? node->op : OP_GridSample;
+    return is_custom && !is_asked ? node->op : spellings[goal.grid_sample];
+}
+
+const char *lower_grid_sample(Node *node, Goal goal) {
+    Op op = choose_operator(node, goal);
+    if (op == node->op && (op != OP_GridSample || node->schema == schema_at(op, goal.opset))) {
+        node_set_op(node, op, goal.opset);
+        return NULL;
+    }
+    Sampling sampling;
+    if (node->fault)
+        return node->fault_message;
+    if (!read_sampling(node, &sampling))
+        return "its mode or padding is unknown";
+    if (in_rank(node, 0) >= 0 && in_rank(node, 0) != 4 &&
+        (op != OP_GridSample || goal.opset < NEW_WORDS_SINCE))
+        return "before opset 20 it samples only 4-D images";
+    int dtype = in_type(node, 0)->dtype;
+    if (op != OP_GridSample && dtype && dtype != DT_FLOAT && dtype != DT_FLOAT16)
+        return "the custom operators take only float32 and float16";
+    respell(node, op, goal.opset, sampling);
+    return NULL;
+}

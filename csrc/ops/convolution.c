@@ -1,0 +1,174 @@
+/* Operators that slide a window. */
+#include "ops/ops.h"
+
+/* Checks the lists that shape the window, so that the arithmetic below cannot overflow. */
+static bool has_sound_window(Node *node, int spatial_rank) {
+    static const struct {
+        const char *name;
+        int per_axis;
+        int64_t lowest;
+    } lists[] = {{"kernel_shape", 1, 1},
+                 {"strides", 1, 1},
+                 {"dilations", 1, 1},
+                 {"output_padding", 1, 0},
+                 {"pads", 2, -INT32_MAX}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        Ints list = node_ints(node, lists[i].name);
+        bool sound = !list.count || list.count == lists[i].per_axis * spatial_rank;
+        for (int j = 0; j < list.count; j++)
+            sound &= list.items[j] >= lists[i].lowest && list.items[j] <= INT32_MAX;
+        if (!sound)
+            shape_conflict(node, arena_format(node_ir(node)->space.scratch,
+                                              "'%s' does not suit the input", lists[i].name));
+    }
+    return !node->fault;
+}
+
+static bool pads_to_same(const Node *node) {
+    return after_prefix(node_string(node, "auto_pad", ""), "SAME") != NULL;
+}
+
+static Dim window_extent(const Node *node, int axis, Dim kernel) {
+    int64_t dilation = ints_at(node_ints(node, "dilations"), axis, 1);
+    return dim_add_int(dim_mul_int(dim_add_int(kernel, -1), dilation), 1);
+}
+
+Dim window_output(Node *node, int axis, int spatial_rank, Dim size, Dim kernel) {
+    if (!has_sound_window(node, spatial_rank))
+        return NULL;
+    int64_t stride = ints_at(node_ints(node, "strides"), axis, 1);
+    if (pads_to_same(node))
+        return dim_div_int(dim_add_int(size, stride - 1), stride);
+    Ints pads = node_string_is(node, "auto_pad", "", "VALID") ? (Ints){0} : node_ints(node, "pads");
+    int64_t before = ints_at(pads, axis, 0), after = ints_at(pads, spatial_rank + axis, 0);
+    Dim room = dim_sub(dim_add_int(size, before + after), window_extent(node, axis, kernel));
+    if (!node_int(node, "ceil_mode", 0)) {
+        /* A window larger than its input is an error in one runtime and a size of 1 in another. */
+        bool is_undefined = node_attr(node, "kernel_shape") && node->input_count == 1 &&
+                            dim_at_most(room, -1) && dim_at_least(room, 1 - stride);
+        return is_undefined ? NULL : dim_add_int(dim_div_int(room, stride), 1);
+    }
+    /* The last window may overhang, but it must start before the padding at the end. */
+    Dim last_start = dim_min(dim_add_int(room, stride - 1), dim_add_int(size, before - 1));
+    return dim_add_int(dim_div_int(last_start, stride), 1);
+}
+
+static int window_rank(Node *node, int weight_index) {
+    int kernel = node_ints(node, "kernel_shape").count;
+    int rank = in_rank(node, 0) >= 0 ? in_rank(node, 0) : in_rank(node, weight_index);
+    if (rank < 0 && kernel && kernel <= MAX_RANK - 2)
+        rank = kernel + 2;
+    if (rank < 0)
+        return -1;
+    require_rank(node, 0, 3, MAX_RANK);
+    require_rank(node, weight_index, (int)max_int(rank, 3), rank);
+    return !node->fault && has_sound_window(node, rank - 2) ? rank : -1;
+}
+
+static Dim kernel_size(const Node *node, int weight_index, int axis) {
+    Ints kernel = node_ints(node, "kernel_shape");
+    return kernel.count ? dim_of(node, kernel.items[axis]) : in_dim(node, weight_index, axis + 2);
+}
+
+void infer_convolution(Node *node, int weight_index) {
+    int rank = window_rank(node, weight_index);
+    if (rank < 0)
+        return;
+    merge_dims(node, in_dim(node, 0, 1),
+               dim_mul_int(in_dim(node, weight_index, 1), node_int(node, "group", 1)),
+               "the weight is for another number of channels");
+    Dim *dims = out_dims(node, 0, rank);
+    dims[0] = in_dim(node, 0, 0);
+    dims[1] = in_dim(node, weight_index, 0);
+    for (int i = 2; i < rank; i++) {
+        dims[i] = window_output(node, i - 2, rank - 2, in_dim(node, 0, i),
+                                kernel_size(node, weight_index, i - 2));
+        if (!node_ir(node)->speculation && !pads_to_same(node))
+            dim_assume_at_least(dims[i], 1);
+    }
+}
+
+static void infer_conv(Node *node) {
+    infer_convolution(node, 1);
+}
+
+static Dim transposed_output(const Node *node, int axis, int spatial_rank) {
+    Ints shape = node_ints(node, "output_shape"), pads = node_ints(node, "pads");
+    if (shape.count >= spatial_rank)
+        return dim_of(node, shape.items[shape.count - spatial_rank + axis]);
+    Dim size = in_dim(node, 0, axis + 2);
+    int64_t stride = ints_at(node_ints(node, "strides"), axis, 1);
+    int64_t extra = ints_at(node_ints(node, "output_padding"), axis, 0);
+    Dim full = dim_add(dim_add_int(dim_mul_int(size, stride), extra - stride),
+                       window_extent(node, axis, kernel_size(node, 1, axis)));
+    if (pads_to_same(node)) /* where the window is shorter than the stride, runtimes differ */
+        return dim_le(dim_mul_int(size, stride), full) ? dim_mul_int(size, stride) : NULL;
+    if (node_string_is(node, "auto_pad", "", "VALID"))
+        return full;
+    return dim_add_int(full, -ints_at(pads, axis, 0) - ints_at(pads, spatial_rank + axis, 0));
+}
+
+static void infer_conv_transpose(Node *node) {
+    int rank = window_rank(node, 1);
+    if (rank < 0)
+        return;
+    merge_dims(node, in_dim(node, 0, 1), in_dim(node, 1, 0),
+               "the weight is for another number of channels");
+    Dim *dims = out_dims(node, 0, rank);
+    dims[0] = in_dim(node, 0, 0);
+    dims[1] = dim_mul_int(in_dim(node, 1, 1), node_int(node, "group", 1));
+    for (int i = 2; i < rank; i++)
+        dims[i] = transposed_output(node, i - 2, rank - 2);
+}
+
+enum { NO_WEIGHT = INT32_MAX };
+
+static void infer_pool(Node *node) {
+    int rank = window_rank(node, NO_WEIGHT);
+    if (rank < 0)
+        return;
+    Dim *dims = out_dims(node, 0, rank);
+    for (int i = 0; i < rank; i++)
+        dims[i] = i < 2 ? in_dim(node, 0, i)
+                        : window_output(node, i - 2, rank - 2, in_dim(node, 0, i),
+                                        kernel_size(node, NO_WEIGHT, i - 2));
+    out_shape_like(node, 1, &node->outputs[0]->type);
+}
+
+static void infer_global_pool(Node *node) {
+    if (!require_rank(node, 0, 2, MAX_RANK))
+        return;
+    Dim *dims = out_dims(node, 0, in_rank(node, 0));
+    for (int i = 0; i < in_rank(node, 0); i++)
+        dims[i] = i < 2 ? in_dim(node, 0, i) : dim_of(node, 1);
+}
+
+static void infer_max_unpool(Node *node) {
+    int rank = window_rank(node, NO_WEIGHT);
+    if (rank < 0 || !node_ints(node, "kernel_shape").count)
+        return;
+    DimList shape = value_list(node_input(node, 2));
+    Dim *dims = out_dims(node, 0, rank);
+    for (int i = 0; i < rank; i++) {
+        if (i < 2)
+            dims[i] = in_dim(node, 0, i);
+        else if (!node_input(node, 2))
+            dims[i] = transposed_output(node, i - 2, rank - 2);
+        else if (shape.count == rank)
+            dims[i] = shape.items[i];
+    }
+}
+
+const OpRule convolution_rules[] = {
+    {OP_Conv, 0, infer_conv, NULL, NULL},
+    {OP_DeformConv, 0, infer_conv, NULL, NULL},
+    {OP_ConvTranspose, 0, infer_conv_transpose, NULL, NULL},
+    {OP_MaxPool, 0, infer_pool, NULL, NULL},
+    {OP_AveragePool, 0, infer_pool, NULL, NULL},
+    {OP_LpPool, 0, infer_pool, NULL, NULL},
+    {OP_GlobalAveragePool, 0, infer_global_pool, NULL, NULL},
+    {OP_GlobalMaxPool, 0, infer_global_pool, NULL, NULL},
+    {OP_GlobalLpPool, 0, infer_global_pool, NULL, NULL},
+    {OP_MaxUnpool, 0, infer_max_unpool, NULL, NULL},
+    {0},
+};

@@ -1,0 +1,85 @@
+/* Whether a node has the inputs, outputs, attributes and types that its schema asks for. */
+#include "ops/ops.h"
+
+static void check_counts(Node *node) {
+    const Schema *schema = node->schema;
+    if (node->input_count < schema->min_inputs || node->input_count > schema->max_inputs)
+        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d inputs", node->opset,
+                   node->input_count);
+    if (node->output_count < schema->min_outputs || node->output_count > schema->max_outputs)
+        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d outputs", node->opset,
+                   node->output_count);
+    for (int i = 0; !node->fault && i < node->input_count; i++)
+        if (!node_input(node, i) &&
+            !(schema_input(schema, i)->flags & (FORMAL_OPTIONAL | FORMAL_HETEROGENEOUS)))
+            node_fault(node, FAULT_SIGNATURE, "input %d is required, but empty", i);
+    for (int i = 0; !node->fault && i < node->output_count; i++)
+        if (!node->outputs[i] && schema->max_outputs < INT32_MAX &&
+            !(schema_output(schema, i)->flags & FORMAL_OPTIONAL))
+            node_fault(node, FAULT_SIGNATURE, "output %d is required, but empty", i);
+}
+
+static void check_attributes(Node *node) {
+    for (int i = 0; i < node->attr_count; i++) {
+        Attr attr = node->attrs[i];
+        const AttrSchema *expected = schema_attr(node->schema, attr->name);
+        const char *name = attr->name ? attr->name : "";
+        /* ONNX leaves names with two underscores to the tools. */
+        if (!expected && !after_prefix(name, "__"))
+            node_fault(node, FAULT_SIGNATURE, "at opset %d it has no attribute '%s'", node->opset,
+                       name);
+        else if (expected &&
+                 (attr->type != expected->type || (attr->type == ATTR_TENSOR && !attr->t) ||
+                  (attr->type == ATTR_GRAPH && !attr->g)))
+            node_fault(node, FAULT_SIGNATURE, "the attribute '%s' has the wrong type", name);
+    }
+    for (int i = 0; i < node->schema->attr_count; i++) {
+        const AttrSchema *expected = &node->schema->attrs[i];
+        if (expected->required && !node_attr(node, expected->name))
+            node_fault(node, FAULT_SIGNATURE, "the attribute '%s' is required", expected->name);
+    }
+}
+
+static bool formal_accepts(const Formal *formal, const Type *type) {
+    switch (type->kind) {
+    case TYPE_TENSOR:
+        return !type->dtype || formal_takes(formal, type->dtype);
+    case TYPE_SEQUENCE:
+        return formal->flags & FORMAL_TAKES_SEQUENCE;
+    case TYPE_OPTIONAL:
+        return formal->flags & FORMAL_TAKES_OPTIONAL;
+    default:
+        return true;
+    }
+}
+
+static void check_types(Node *node) {
+    enum { MAX_VARIABLES = 16 };
+    const Value *bound[MAX_VARIABLES] = {0};
+    Arena *scratch = node_ir(node)->space.scratch;
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *input = node_input(node, i);
+        const Formal *formal = schema_input(node->schema, i);
+        if (!input)
+            continue;
+        if (!formal_accepts(formal, &input->type))
+            node_fault(node, FAULT_TYPE, "at opset %d it does not take '%s', which is %s",
+                       node->opset, value_label(input), type_text(scratch, &input->type));
+        if (!input->type.dtype || (formal->flags & FORMAL_HETEROGENEOUS) ||
+            formal->variable >= MAX_VARIABLES)
+            continue;
+        const Value *earlier = bound[formal->variable];
+        if (earlier && earlier->type.dtype != input->type.dtype)
+            node_fault(node, FAULT_TYPE, "'%s' is %s and '%s' is %s, but they must have one type",
+                       value_label(earlier), dtype_name(earlier->type.dtype), value_label(input),
+                       dtype_name(input->type.dtype));
+        bound[formal->variable] = input;
+    }
+}
+
+void check_signature(Node *node) {
+    check_counts(node);
+    check_attributes(node);
+    if (!node->fault)
+        check_types(node);
+}

@@ -1,0 +1,16 @@
+/* Arithmetic on the elements of shape computations. */
+#pragma once
+
+#include "ops/ops.h"
+
+/* A float is followed only while it is a fraction that float32 holds exactly. */
+Sym sym_of_element(DimPool *pool, const Tensor *tensor, int64_t index);
+/* Stores it if it is a number. */
+bool sym_to_element(Sym sym, Tensor *tensor, int64_t index);
+
+Sym sym_multiply(Sym a, Sym b);
+Dim sym_floor(Sym sym);
+Dim sym_ceil(Sym sym);
+
+/* Element-wise operators, Cast and Where. */
+void propagate_elementwise(Node *node, Tensor *out);

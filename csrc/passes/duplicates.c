@@ -1,0 +1,109 @@
+/* Equal constants, and nodes that repeat an earlier computation. */
+#include "passes/passes.h"
+
+static bool is_twin_constant(const void *entry, const void *key) {
+    const Value *earlier = entry, *value = key;
+    return earlier == value ||
+           (earlier->constant && graph_is_within(value->graph, earlier->graph) &&
+            tensor_equal(value->graph->ir->space, earlier->constant, value->constant));
+}
+
+void share_constants(Duplicates *seen, Node *node) {
+    Ir *ir = node_ir(node);
+    /* Quantizers give each consumer its own weight and DequantizeLinear on purpose. */
+    for (int i = node_has_flag(node, RULE_QUANTIZES); i < node->input_count; i++) {
+        Value *value = node_input(node, i);
+        if (!value || !value->constant || value->producer)
+            continue;
+        uint64_t hash = tensor_hash(ir->space, value->constant);
+        Value *twin = table_find(&seen->constants, hash, is_twin_constant, value);
+        if (!twin) {
+            table_add(ir->arena, &seen->constants, hash, value);
+        } else if (twin != value) {
+            node_set_input(node, i, twin);
+            ir_note_change(ir, "merge-duplicate-constant");
+        }
+    }
+}
+
+static bool is_commutative(const Node *node) {
+    switch (node->op) {
+    case OP_Add:
+    case OP_Mul:
+    case OP_And:
+    case OP_Or:
+    case OP_Equal:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* An absent attribute equals one that is written with its default. */
+static bool attrs_are_in(const Node *a, const Node *b) {
+    for (int i = 0; i < a->attr_count; i++) {
+        Attr other = node_attr(b, a->attrs[i]->name);
+        if (other ? !attr_equal(node_ir(a), a->attrs[i], other)
+                  : !a->schema ||
+                        !attr_is_default(a->attrs[i], schema_attr(a->schema, a->attrs[i]->name)))
+            return false;
+    }
+    return true;
+}
+
+static bool same_inputs(const Node *a, const Node *b) {
+    if (is_commutative(a) && node_input(a, 0) == node_input(b, 1) &&
+        node_input(a, 1) == node_input(b, 0))
+        return true;
+    for (int i = 0; i < a->input_count || i < b->input_count; i++)
+        if (node_input(a, i) != node_input(b, i))
+            return false;
+    return true;
+}
+
+static bool is_twin_node(const void *entry, const void *key) {
+    const Node *earlier = entry, *node = key;
+    if (earlier == node)
+        return true;
+    if (!earlier->graph || earlier->op != node->op || earlier->schema != node->schema ||
+        earlier->output_count != node->output_count || !same_inputs(earlier, node) ||
+        !graph_is_within(node->graph, earlier->graph))
+        return false;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !earlier->outputs[i])
+            return false;
+    return attrs_are_in(earlier, node) && attrs_are_in(node, earlier);
+}
+
+static uint64_t node_hash(const Node *node) {
+    uint64_t hash = 0;
+    for (int i = 0; i < node->input_count; i++)
+        if (node_input(node, i))
+            hash += hash_mix(is_commutative(node) ? 0 : (uint64_t)i << 32, node_input(node, i)->id);
+    for (int i = 0; i < node->attr_count; i++) {
+        Attr attr = node->attrs[i];
+        if (!node->schema || !attr_is_default(attr, schema_attr(node->schema, attr->name)))
+            hash += hash_mix(hash_bytes((uint64_t)attr->i, attr->ints, attr->n_ints * 8),
+                             hash_bytes(0, &attr->f, sizeof attr->f));
+    }
+    return hash_mix(hash, node->op);
+}
+
+bool merge_duplicate(Duplicates *seen, Node *node) {
+    Ir *ir = node_ir(node);
+    if (!ir->rules[node->op] || node->op == OP_Call || node->op == OP_Constant ||
+        node->op == OP_Identity || node->subgraph_count ||
+        node_has_flag(node, RULE_RANDOM | RULE_QUANTIZES))
+        return false;
+    uint64_t hash = node_hash(node);
+    Node *twin = table_find(&seen->nodes, hash, is_twin_node, node);
+    if (!twin)
+        table_add(ir->arena, &seen->nodes, hash, node);
+    if (!twin || twin == node)
+        return false;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            value_replace(node->outputs[i], twin->outputs[i]);
+    node_remove(node);
+    return true;
+}

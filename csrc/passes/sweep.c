@@ -1,0 +1,108 @@
+/* One walk infers each node and rewrites it, so that a chain of any length collapses in one go. */
+#include "passes/passes.h"
+
+typedef struct Sweep {
+    Ir *ir;
+    VEC(const Rewrite *) rewrites[OP_COUNT];
+    bool simplifies;
+    Duplicates seen;
+    size_t edit_limit; /* ends rewrites that would undo each other forever */
+} Sweep;
+
+static void add_rewrites(Sweep *sweep, const Rewrite *rows) {
+    for (const Rewrite *row = rows; row->apply; row++)
+        for (int op = row->op == ANY_OP ? 0 : (int)row->op; op < OP_COUNT; op++) {
+            if (sweep->ir->rules[op])
+                VEC_PUSH(sweep->ir->arena, sweep->rewrites[op], row);
+            if (row->op != ANY_OP)
+                break;
+        }
+}
+
+static const char *apply_first(Sweep *sweep, Node *node) {
+    /* Rewrites build nodes in forms that older opsets lack. */
+    if (node->fault || (node->schema && node->opset < OLDEST_OPSET) ||
+        sweep->ir->edits >= sweep->edit_limit)
+        return NULL;
+    if (sweep->simplifies) {
+        share_constants(&sweep->seen, node);
+        if (merge_duplicate(&sweep->seen, node))
+            return "merge-duplicate-node";
+    }
+    for (size_t i = 0; i < sweep->rewrites[node->op].count; i++)
+        if (sweep->rewrites[node->op].items[i]->apply(node))
+            return sweep->rewrites[node->op].items[i]->name;
+    return NULL;
+}
+
+static void sweep_graph(Sweep *sweep, Graph *graph);
+
+/* Returns the node to visit next. */
+static Node *visit(Sweep *sweep, Node *node) {
+    Ir *ir = sweep->ir;
+    Graph *graph = node->graph;
+    infer_node(node);
+    Node *previous = node->previous;
+    Value **inputs = NEW_ARRAY(ir->space.scratch, Value *, node->input_count);
+    Values before = {inputs, node->input_count};
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = node_input(node, i);
+
+    const char *fired = apply_first(sweep, node);
+    if (!fired) {
+        ir->speculation++;
+        for (int i = 0; i < node->subgraph_count; i++)
+            sweep_graph(sweep, node->subgraphs[i].graph);
+        ir->speculation--;
+        return node_after(node);
+    }
+    ir_note_change(ir, fired);
+    Node *next = previous ? node_after(previous) : graph->first;
+    remove_unused_producers(ir, before);
+    return next->graph ? next : node_after(next);
+}
+
+static void sweep_graph(Sweep *sweep, Graph *graph) {
+    infer_initializers(graph);
+    for (Node *node = graph->first; node != graph->exit;) {
+        node = visit(sweep, node);
+        ir_tick(sweep->ir, "simplifying");
+        arena_reset(sweep->ir->space.scratch);
+    }
+}
+
+static void sweep_model(Sweep *sweep) {
+    table_clear(&sweep->seen.nodes);
+    table_clear(&sweep->seen.constants);
+    infer_inputs(sweep->ir);
+    sweep_graph(sweep, sweep->ir->graph);
+}
+
+static Sweep *sweep_new(Ir *ir) {
+    Sweep *sweep = NEW(ir->arena, Sweep);
+    sweep->ir = ir;
+    sweep->edit_limit = ir->edits + (size_t)ir->next_id * 64 + 1024;
+    ir->dims = dim_pool(ir->arena, 0);
+    return sweep;
+}
+
+void simplify(Ir *ir) {
+    Sweep *sweep = sweep_new(ir);
+    sweep->simplifies = true;
+#define FAMILY(name) add_rewrites(sweep, name##_rewrites);
+#include "passes/families.def"
+    remove_dead_code(ir->graph);
+    for (int round = 0; round < MAX_SWEEPS; round++) {
+        size_t edits = ir->edits;
+        sweep_model(sweep);
+        remove_dead_code(ir->graph);
+        if (ir->edits == edits)
+            break;
+    }
+}
+
+void repair(Ir *ir) {
+    Sweep *sweep = sweep_new(ir);
+    add_rewrites(sweep, resize_rewrites);
+    sweep_model(sweep);
+}

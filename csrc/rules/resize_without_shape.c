@@ -1,0 +1,36 @@
+/* The file does not state a Resize's output shape, though it follows from the inputs. Converters
+ * then lose every shape after it, and fail at the next node that needs a channel count. */
+#include "passes/passes.h"
+#include "rules/rules.h"
+
+static bool declares_what_is_known(const Value *value) {
+    const Pb__Type *type = value->declared ? value->declared->type : NULL;
+    const Pb__Shape *shape = type && type->tensor_type ? type->tensor_type->shape : NULL;
+    if (!shape || shape->n_dim != (size_t)value->type.rank)
+        return false;
+    /* An output's dimension that the user named stays named. */
+    for (int i = 0; !value_is_output(value) && i < value->type.rank; i++)
+        if (dim_is_constant(value->type.dims[i]) && !shape->dim[i]->has_dim_value)
+            return false;
+    return true;
+}
+
+static bool is_in_function(const Graph *graph) {
+    while (graph->proto && graph->owner)
+        graph = graph->owner->graph;
+    return !graph->proto;
+}
+
+static void check(Checker *checker, Node *node) {
+    const Value *output = node_output(node, 0);
+    if (node->op != OP_Resize || node->fault || !output->type.dims || !output->type.dtype ||
+        is_in_function(node->graph))
+        return;
+    const char *shape = type_text(node_ir(node)->space.scratch, &output->type);
+    if (!declares_what_is_known(output))
+        REPORT(checker, node, "the file does not state its output shape, %s", shape);
+    else if (checker->has_static_inputs && resize_can_be_pinned(node))
+        REPORT(checker, node, "its output is always %s, but it has no constant sizes", shape);
+}
+
+const Rule resize_without_shape_rule = {"resize-without-shape", ONNXFIX_WARNING, true, check, NULL};

@@ -1,0 +1,17 @@
+/* A node claims to be a standard operator that the model's opset does not have. */
+#include "rules/rules.h"
+
+static void check(Checker *checker, Node *node) {
+    if (node->op != OP_Unknown || !is_standard_domain(node->proto->domain) ||
+        node->opset < OLDEST_OPSET || node->opset > NEWEST_OPSET)
+        return;
+    int since = op_since(op_named("", node->proto->op_type));
+    if (since > node->opset)
+        REPORT(checker, node, "it is not in opset %d; it first appears in opset %d", node->opset,
+               since);
+    else
+        REPORT(checker, node, "it is not in opset %d", node->opset);
+}
+
+/* No error, because onnxruntime has operators of its own in the standard domain. */
+const Rule unknown_operator_rule = {"unknown-operator", ONNXFIX_WARNING, false, check, NULL};

@@ -1,0 +1,26 @@
+/* The node where a shape stops following from the input dimensions: because it depends on data,
+ * as after NonZero, or because the operator is a custom one. */
+#include "rules/rules.h"
+
+static bool is_unresolved(const Value *value) {
+    return value && value->type.kind <= TYPE_TENSOR && !type_is_resolved(&value->type);
+}
+
+static void check(Checker *checker, Node *node) {
+    if (node->fault || node->body || checker->may_not_run)
+        return;
+    for (int i = 0; i < node->input_count; i++)
+        if (is_unresolved(node_input(node, i)))
+            return;
+    for (int i = 0; i < node->output_count; i++)
+        if (is_unresolved(node->outputs[i])) {
+            Ir *ir = node_ir(node);
+            REPORT(checker, node, "'%s' is %s: %s", value_label(node->outputs[i]),
+                   type_text(ir->space.scratch, &node->outputs[i]->type),
+                   ir->rules[node->op] ? "the rest depends on data"
+                                       : "onnxfix has no shape rule for this operator");
+            return;
+        }
+}
+
+const Rule unknown_shape_rule = {"unknown-shape", ONNXFIX_NOTE, false, check, NULL};

@@ -1,0 +1,32 @@
+from typing import Callable, Optional, TypedDict, Union
+
+_Progress = Optional[Callable[[str, int, int], object]]
+_Change = tuple[str, int]
+# code, severity, message, node, op, source, fixable
+_Finding = tuple[str, int, str, Optional[str], Optional[str], Optional[str], int]
+_ValueInfo = tuple[str, Optional[str], Optional[list[Union[int, str, None]]]]
+_Results = tuple[list[_Change], list[_Finding]]
+
+class _Summary(TypedDict):
+    ir_version: int
+    producer: str | None
+    producer_version: str | None
+    opsets: list[tuple[str, int]]
+    inputs: list[_ValueInfo]
+    outputs: list[_ValueInfo]
+    initializers: list[str | None]
+    operators: list[tuple[str, str, int]]
+    parameters: int
+
+class Failure(Exception):
+    args: tuple[int, str]
+
+class Handle:
+    def load(self, path: bytes, /) -> None: ...
+    def load_bytes(self, data: bytes, /) -> None: ...
+    def fix(self, options: tuple[bytes, ...], progress: _Progress, /) -> _Results: ...
+    def check(self, options: tuple[bytes, ...], progress: _Progress, /) -> _Results: ...
+    def save(self, path: bytes, layout: int, progress: _Progress, /) -> bytes | None: ...
+    def to_bytes(self) -> bytes: ...
+    def summary(self) -> _Summary: ...
+    def close(self) -> None: ...

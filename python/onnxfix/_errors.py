@@ -1,0 +1,57 @@
+"""What onnxfix raises and warns of."""
+
+
+class Error(Exception):
+    """The base of every error of onnxfix's own."""
+
+
+class LoadError(Error):
+    """A model or its data is missing, damaged, or not ONNX."""
+
+
+class SaveError(Error):
+    """The destination cannot be written. What was there is untouched."""
+
+
+class InvalidGraphError(Error):
+    """The graph has a cycle, or a value that is undefined or defined twice."""
+
+
+class OptionError(Error, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class OpsetError(Error):
+    """The opset that was asked for cannot express the model."""
+
+
+class ExportError(Error):
+    """PyTorch could not export the model."""
+
+
+class MismatchError(Error):
+    """The ONNX model's results differ from those it should have."""
+
+
+class ValidationError(Error):
+    """Validation could not run, or a dynamic axis could not be honoured."""
+
+
+class OnnxfixWarning(UserWarning):
+    """The base of every warning of onnxfix's own."""
+
+
+class MismatchWarning(OnnxfixWarning):
+    """The ONNX model's results differ from eager PyTorch's."""
+
+
+class ValidationSkippedWarning(OnnxfixWarning):
+    """The results could not be compared."""
+
+
+class DynamicAxisWarning(OnnxfixWarning):
+    """An axis that should be dynamic is fixed in the file."""
+
+
+class FallbackWarning(OnnxfixWarning):
+    """The first-choice exporter failed, and the other one was used."""
