@@ -93,14 +93,13 @@ def test_translation_table_is_never_ignored(path: Path) -> None:
 
 def test_graph_that_cannot_be_lowered(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     fix = onnxfix.Model.fix
-    refusals = [onnxfix.OpsetError("too new")]
 
-    def refuse_once(model: Any, **options: Any) -> Any:
-        if refusals:
-            raise refusals.pop()
+    def refuse_new(model: Any, **options: Any) -> Any:
+        if model.opset >= 18:
+            raise onnxfix.OpsetError("too new")
         return fix(model, **options)
 
-    monkeypatch.setattr(onnxfix.Model, "fix", refuse_once)
+    monkeypatch.setattr(onnxfix.Model, "fix", refuse_new)
     model = Apply(torch.relu)
     with pytest.warns(onnxfix.FallbackWarning, match="too new"):
         program = onnxfix.export(model, (torch.randn(3),), path, opset_version=11)

@@ -55,6 +55,8 @@ def test_plugin_spelling_is_validated_first(path: Path, spelling: str) -> None:
     report = export(model, example(), path, **options)
 
     assert report.max_error == 0
+    remaining = [op for op, (_, after) in report.operators.items() if after]
+    assert remaining == [f"{spelling}::grid_sampler"]
     assert operators(path) == [f"{spelling}::grid_sampler"]
     proto = onnx.load(path)
     attributes = {attribute.name: attribute.i for attribute in proto.graph.node[0].attribute}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from onnxfix._errors import FallbackWarning, OptionError
+from onnxfix._errors import Error, FallbackWarning, OptionError
 from onnxfix._model import Model, check_options, load
 from onnxfix._report import Report
 from onnxfix.torch import _dynamo, _failures, _output, _torchscript
@@ -83,9 +83,7 @@ def export(
             model.save(copy, external_data=True)
             report.max_error = checks.check_outputs(request, raw, model, copy)
         if respells:
-            respelled = fix(model)
-            report.changes = [*report.changes, *respelled.changes]
-            report.findings = respelled.findings
+            _extend(report, fix(model))
 
         program = None
         if request.first_choice == DYNAMO:
@@ -96,6 +94,17 @@ def export(
     if on_report is not None:
         on_report(report)
     return program
+
+
+def _extend(report: Report, later: Report) -> None:
+    """Make the report cover a second fix as well."""
+    report.changes = [*report.changes, *later.changes]
+    report.findings = later.findings
+    counts = {
+        op: (report.operators.get(op, (0, 0))[0], later.operators.get(op, (0, 0))[1])
+        for op in sorted({*report.operators, *later.operators})
+    }
+    report.operators = {op: pair for op, pair in counts.items() if any(pair)}
 
 
 def _first_that_works(
@@ -114,6 +123,8 @@ def _first_that_works(
                 model = on_failure.enter_context(load(raw.path))
                 report = fix(model)
             except Exception as error:
+                if isinstance(error, Error):  # The scratch file's name would only confuse.
+                    error.args = (str(error).removeprefix(f"{path}: "),)
                 failures[exporter], earlier = error, raw
                 continue
             for failed, reason in failures.items():
