@@ -26,6 +26,17 @@ static PyObject *convert_text(void *text) {
     return text_to_python(text);
 }
 
+PyObject *codes_to_python(void) {
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && rule_code_at(i); i++) {
+        PyObject *code = text_to_python(rule_code_at(i));
+        if (!code || PyList_Append(list, code) < 0)
+            Py_CLEAR(list);
+        Py_XDECREF(code);
+    }
+    return list;
+}
+
 static PyObject *convert_finding(const void *item) {
     const onnxfix_finding *finding = item;
     return Py_BuildValue("(siO&O&O&O&i)", finding->code, (int)finding->severity, convert_text,

@@ -229,7 +229,15 @@ static PyType_Slot handle_slots[] = {
 static PyType_Spec handle_spec = {"onnxfix._core.Handle", sizeof(Handle), 0, Py_TPFLAGS_DEFAULT,
                                   handle_slots};
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1};
+static PyObject *finding_codes(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return codes_to_python();
+}
+
+static PyMethodDef functions[] = {{"finding_codes", finding_codes, METH_NOARGS, NULL}, {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1,
+                                 .m_methods = functions};
 
 static bool add(PyObject *module, const char *name, PyObject *value) {
     if (value && PyModule_AddObject(module, name, value) == 0)

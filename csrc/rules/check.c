@@ -20,10 +20,8 @@ onnxfix_finding *report(Checker *checker, const Node *node, const char *message)
     return &findings->list.items[findings->list.count - 1];
 }
 
-/* There is no IR for such a graph, so this rule's test is the import itself. */
-void report_invalid_graph(Findings *findings, const char *message) {
-    static const Rule rule = {"invalid-graph", ONNXFIX_ERROR, false, NULL, NULL};
-    report(&(Checker){.findings = findings, .rule = &rule}, NULL, message);
+const char *rule_code_at(size_t index) {
+    return index < COUNT_OF(rules) ? rules[index]->code : NULL;
 }
 
 static void apply_rules(Checker *checker, Graph *graph, Node *node) {

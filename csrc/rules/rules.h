@@ -28,6 +28,8 @@ typedef struct Rule {
 #include "rules/rules.def"
 #undef RULE
 
+/* NULL past the last rule. */
+const char *rule_code_at(size_t index);
 /* The model has been inferred. */
 void check_model(Ir *ir, Findings *findings, bool is_fixed);
 /* `node` may be NULL. Returns the finding, for a rule that has more to say. */

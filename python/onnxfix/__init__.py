@@ -38,7 +38,7 @@ else:
         from importlib import import_module, util
 
         if util.find_spec("torch") is None:
-            raise ImportError(f"onnxfix.{name} needs PyTorch: install onnxfix with the [torch] extra")
+            raise ImportError(f"onnxfix.{name} needs PyTorch, which the extra [torch] installs")
         return getattr(import_module(".torch", __name__), name)
 
 

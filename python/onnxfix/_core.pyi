@@ -18,6 +18,8 @@ class _Summary(TypedDict):
     operators: list[tuple[str, str, int]]
     parameters: int
 
+def finding_codes() -> list[str]: ...
+
 class Failure(Exception):
     args: tuple[int, str]
 

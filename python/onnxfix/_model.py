@@ -63,7 +63,9 @@ def _findings(rows: list[_core._Finding]) -> list[Finding]:
 
 
 def _value_infos(rows: list[_core._ValueInfo]) -> list[ValueInfo]:
-    return [ValueInfo(n, dtype, None if shape is None else tuple(shape)) for n, dtype, shape in rows]
+    return [
+        ValueInfo(n, dtype, None if shape is None else tuple(shape)) for n, dtype, shape in rows
+    ]
 
 
 class Model:
@@ -198,7 +200,9 @@ def _is_whole_file(file: Any, name: str) -> bool:
 
     try:
         plain = isinstance(file, (io.BufferedReader, io.FileIO)) and os.path.isfile(name)
-        return plain and not file.tell() and os.path.samestat(os.fstat(file.fileno()), os.stat(name))
+        return (
+            plain and not file.tell() and os.path.samestat(os.fstat(file.fileno()), os.stat(name))
+        )
     except (OSError, ValueError):
         return False
 

@@ -1,0 +1,119 @@
+"""The commands and their options as tables, and the parser that reads them."""
+
+from __future__ import annotations
+
+
+class UsageError(Exception):
+    """The command line cannot be obeyed."""
+
+
+class Option:
+    """`value` names the option's argument in the help; without one it is a switch."""
+
+    def __init__(self, flags: str, value: str, summary: str) -> None:
+        self.flags = flags.split()
+        self.value = value
+        self.summary = summary
+
+
+class Command:
+    """Its work is done by `run` in the module `_<name>`."""
+
+    def __init__(self, summary: str, operands: str, *options: Option) -> None:
+        self.summary = summary
+        self.operands = operands
+        self.options = (*options, HELP)
+
+
+HELP = Option("-h --help", "", "show this help")
+VERSION = Option("--version", "", "show the version")
+COMMANDS = {
+    "check": Command(
+        "list what is wrong with models, without changing them",
+        "FILE...",
+        Option("--format", "FORMAT", "text (default) or json"),
+        Option("--select", "CODE", "report only this finding; repeat it, or use commas"),
+        Option("--ignore", "CODE", "leave out this finding; repeat it, or use commas"),
+    ),
+    "fix": Command(
+        "infer shapes, simplify and convert models, in place without -o",
+        "FILE...",
+        Option("-o --output", "OUT", "write here and leave FILE alone"),
+        Option("--opset", "N", "convert to this opset, or fail"),
+        Option("--input-shape", "NAME:DIMS", "pin or name dimensions, as in x:batch,3,224,224"),
+        Option("--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy or mmcv"),
+        Option("--no-simplify", "", "only repair and convert"),
+        Option("--validate", "", "write only if the outputs in onnxruntime stay the same"),
+        Option("--dry-run", "", "show what would change, and write nothing"),
+    ),
+    "info": Command("show a model's opsets, inputs, outputs and operators", "FILE"),
+}
+
+
+class Arguments:
+    """The files, and every value of each option by its long flag."""
+
+    def __init__(self, command: str | None) -> None:
+        self.command = command
+        self.files: list[str] = []
+        self.given: dict[str, list[str]] = {}
+
+    def has(self, flag: str) -> bool:
+        return flag in self.given
+
+    def all(self, flag: str) -> list[str]:
+        return self.given.get(flag, [])
+
+    def last(self, flag: str) -> str | None:
+        return self.given[flag][-1] if flag in self.given else None
+
+
+def unknown(kind: str, word: str, known: list[str]) -> UsageError:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, known, n=1)
+    hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    return UsageError(f"unknown {kind} '{word}'; {hint}")
+
+
+def parse(words: list[str]) -> tuple[str, Arguments]:
+    """Return the name of the module that does what the words ask, and its arguments."""
+    if not words:
+        raise UsageError(f"name a command: {', '.join(COMMANDS)}; --help says more")
+    if words[0].startswith("-"):
+        return "_help", _read(Arguments(None), words[:1], (HELP, VERSION))
+    name = words[0]
+    if name not in COMMANDS:
+        raise unknown("command", name, list(COMMANDS))
+    command = COMMANDS[name]
+    arguments = _read(Arguments(name), words[1:], command.options)
+    if arguments.has("--help"):
+        return "_help", arguments
+    if not arguments.files:
+        raise UsageError(f"{name} needs a file")
+    if len(arguments.files) > 1 and not command.operands.endswith("..."):
+        raise UsageError(f"{name} takes one file")
+    return f"_{name}", arguments
+
+
+def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -> Arguments:
+    by_flag = {flag: option for option in options for flag in option.flags}
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            arguments.files += rest
+        elif not word.startswith("-"):
+            arguments.files.append(word)
+        else:
+            flag, equals, value = word.partition("=")
+            if flag not in by_flag:
+                raise unknown("option", flag, [option.flags[-1] for option in options])
+            option = by_flag[flag]
+            if option.value and not equals:
+                value = next(rest, "")
+            if option.value and (not value or value in by_flag):
+                raise UsageError(f"{flag} needs a value: {flag} {option.value}")
+            if equals and not option.value:
+                raise UsageError(f"{flag} takes no value")
+            arguments.given.setdefault(option.flags[-1], []).append(value)
+    return arguments

@@ -1,0 +1,108 @@
+"""`onnxfix fix`."""
+
+from __future__ import annotations
+
+import os
+
+from .._errors import OptionError
+from .._model import Model, check_options
+from ._arguments import Arguments, UsageError
+from ._files import for_each_model
+from ._output import say, say_findings, say_table, status_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._report import Report
+    from ._progress import Progress
+
+# onnxruntime cannot run GridSample in these spellings, so it is validated in its own.
+_PLUGINS = ("mmdeploy::", "mmcv::")
+
+
+def _is_count(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 20
+
+
+def _parse_opset(text: str | None) -> int | None:
+    if text is not None and not _is_count(text):
+        raise UsageError(f"--opset takes a number, not '{text}'")
+    return None if text is None else int(text)
+
+
+def _parse_shapes(values: list[str]) -> dict[str, list[str]]:
+    shapes = {}
+    for value in values:
+        # TensorFlow's names end in ":0".
+        name, _, sizes = value.rpartition(":")
+        if not name:
+            raise UsageError(f"--input-shape takes NAME:DIMS, as in x:1,3,224,224, not '{value}'")
+        if name in shapes:
+            raise UsageError(f"--input-shape names '{name}' twice")
+        shapes[name] = [size.strip() for size in sizes.split(",")] if sizes else []
+    return shapes
+
+
+def _is_same_file(a: str, b: str) -> bool:
+    """By name, since -o may well name another link to the same data."""
+    return os.path.abspath(a) == os.path.abspath(b)
+
+
+def _show_changes(report: Report) -> None:
+    counts = report.operators
+    rows = [(op, before, after) for op, (before, after) in counts.items() if before != after]
+    if rows:
+        before, after = map(sum, zip(*counts.values()))
+        cells = [(op, f"{a:,}", f"{b:,}") for op, a, b in [*rows, ("all nodes", before, after)]]
+        say_table([("operator", "before", "after"), *cells], numbers=True)
+    if report.changes:
+        say(f"  changes: {', '.join(map(str, report.changes))}")
+
+
+class _Fixer:
+    def __init__(self, arguments: Arguments) -> None:
+        self.output = arguments.last("--output")
+        self.opset = _parse_opset(arguments.last("--opset"))
+        self.shapes = _parse_shapes(arguments.all("--input-shape"))
+        self.grid_sample = arguments.last("--grid-sample")
+        self.simplify = not arguments.has("--no-simplify")
+        self.validate = arguments.has("--validate")
+        self.dry_run = arguments.has("--dry-run")
+        if self.output and len(arguments.files) > 1:
+            raise UsageError("-o takes one file; without it, each file is fixed in place")
+        try:
+            check_options(self.opset, None, self.grid_sample)
+        except OptionError as error:
+            raise UsageError(str(error)) from None
+
+    def _compare(self, path: str, fixed: Model, progress: Progress) -> str:
+        from ._validate import validate
+
+        if not any(op.startswith(_PLUGINS) for op in fixed._operator_counts()):
+            return validate(path, fixed, progress)
+        with Model(path) as runnable:
+            runnable.fix(self.opset, None, self.shapes, "com.microsoft", self.simplify)
+            return validate(path, runnable, progress)
+
+    def fix(self, path: str, model: Model, progress: Progress) -> int:
+        report = model.fix(self.opset, None, self.shapes, self.grid_sample, self.simplify)
+        verdict = self._compare(path, model, progress) if self.validate and report.changes else None
+        destination = self.output or path
+        in_place = _is_same_file(path, destination)
+        if not self.dry_run and (report.changes or not in_place):
+            model.save(destination)
+        progress.clear()
+
+        outcome = ("would change" if self.dry_run else "fixed") if report.changes else "unchanged"
+        written = "" if in_place or self.dry_run else f", written to {destination}"
+        say(f"{path}: {outcome}{written}")
+        _show_changes(report)
+        if verdict:
+            say(f"  {verdict}")
+        if model._data_file:
+            say(f"  new data file: {model._data_file} (keep it beside the model)")
+        say_findings(path if self.dry_run else destination, report.findings)
+        return status_of(report.findings)
+
+
+def run(arguments: Arguments) -> int:
+    return for_each_model(arguments.files, _Fixer(arguments).fix)
