@@ -9,7 +9,7 @@ typedef struct OpName {
 static const OpName names[OP_COUNT] = {
 #define OPCODE(name) [OP_##name] = {"", #name},
 #include "ir/opcodes.def"
-#define CONTRIB(id, domain, name) [OP_##id] = {domain, name},
+#define CONTRIB(id, domain, name, ...) [OP_##id] = {domain, name},
 #include "ir/contrib.def"
 };
 
@@ -35,13 +35,16 @@ bool is_standard_domain(const char *domain) {
     return is_blank(domain) || strcmp(domain, "ai.onnx") == 0;
 }
 
+static Op contrib_named(const char *domain, const char *name) {
+    for (int op = STANDARD_OP_END + 1; op < OP_Call; op++)
+        if (same_string(names[op].name, name) && same_string(names[op].domain, domain))
+            return (Op)op;
+    return OP_Unknown;
+}
+
 Op op_named(const char *domain, const char *name) {
-    if (!is_standard_domain(domain)) {
-        for (int op = STANDARD_OP_END + 1; op < OP_Call; op++)
-            if (same_string(names[op].name, name) && same_string(names[op].domain, domain))
-                return (Op)op;
-        return OP_Unknown;
-    }
+    if (!is_standard_domain(domain))
+        return contrib_named(domain, name);
     for (int low = OP_Unknown + 1, high = STANDARD_OP_END; name && low < high;) {
         int middle = (low + high) / 2;
         int order = strcmp(name, names[middle].name);
@@ -52,7 +55,7 @@ Op op_named(const char *domain, const char *name) {
         else
             low = middle + 1;
     }
-    return OP_Unknown;
+    return contrib_named("", name);
 }
 
 const char *op_name(Op op) {

@@ -13,7 +13,7 @@ typedef enum Op {
 #include "ir/opcodes.def"
 #undef OPCODE
     STANDARD_OP_END,
-#define CONTRIB(id, domain, name) OP_##id,
+#define CONTRIB(id, ...) OP_##id,
 #include "ir/contrib.def"
 #undef CONTRIB
     OP_Call, /* of a function in the model */

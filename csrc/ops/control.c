@@ -216,6 +216,30 @@ static void infer_scan(Node *node) {
     }
 }
 
+static void infer_sequence_map(Node *node) {
+    Ir *ir = node_ir(node);
+    Graph *body = node_subgraph(node, "body");
+    if (body->inputs.count != (size_t)node->input_count ||
+        body->exit->input_count != node->output_count || node->subgraph_count != 1) {
+        reject_bodies(node);
+        return;
+    }
+    uint32_t mark = ir->dims->next_id;
+    for (int i = 0; i < node->input_count; i++) {
+        const Type *operand = in_type(node, i);
+        body->inputs.items[i]->type = operand->element ? *operand->element : *operand;
+        complete_type(ir, &body->inputs.items[i]->type);
+    }
+    infer_maybe_run(body);
+    for (int i = 0; i < node->output_count; i++) {
+        Type element = type_forget_since(ir->arena, result_type(body, i), mark);
+        out_type(node, i,
+                 (Type){.kind = TYPE_SEQUENCE,
+                        .element = COPY_ARRAY(ir->arena, Type, &element, 1),
+                        .length = in_type(node, 0)->length});
+    }
+}
+
 static void infer_call(Node *node) {
     if (!node->body)
         node->body = ir_instantiate(node);
@@ -240,9 +264,7 @@ static void infer_call(Node *node) {
 }
 
 const OpRule control_rules[] = {
-    {OP_If, 0, infer_if, NULL, NULL},
-    {OP_Loop, 0, infer_loop, NULL, NULL},
-    {OP_Scan, 0, infer_scan, NULL, NULL},
-    {OP_Call, 0, infer_call, NULL, NULL},
-    {0},
+    {OP_If, 0, infer_if, NULL, NULL},     {OP_Loop, 0, infer_loop, NULL, NULL},
+    {OP_Scan, 0, infer_scan, NULL, NULL}, {OP_SequenceMap, 0, infer_sequence_map, NULL, NULL},
+    {OP_Call, 0, infer_call, NULL, NULL}, {0},
 };

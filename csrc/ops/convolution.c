@@ -159,6 +159,31 @@ static void infer_max_unpool(Node *node) {
     }
 }
 
+static void infer_causal_conv(Node *node) {
+    require_rank(node, 0, 3, 3);
+    require_rank(node, 1, 3, 3);
+    Dim channels = merge_dims(node, in_dim(node, 0, 1), in_dim(node, 1, 0),
+                              "the weight is for another number of channels");
+    Dim history = dim_mul_int(dim_add_int(in_dim(node, 1, 2), -1), node_int(node, "dilation", 1));
+    OUT_SHAPE(node, 0, in_dim(node, 0, 0), channels, in_dim(node, 0, 2));
+    OUT_SHAPE(node, 1, in_dim(node, 0, 0), channels, history);
+}
+
+static void infer_col2im(Node *node) {
+    DimList image = value_list(node_input(node, 1)), block = value_list(node_input(node, 2));
+    int spatial_rank = image.items ? image.count : block.count;
+    require_rank(node, 0, 3, 3);
+    if (!spatial_rank)
+        return;
+    Dim *dims = out_dims(node, 0, spatial_rank + 2);
+    dims[0] = in_dim(node, 0, 0);
+    if (block.items)
+        dims[1] =
+            dim_div(in_dim(node, 0, 1), dim_product(node_ir(node)->dims, block.items, block.count));
+    for (int i = 0; i < image.count; i++)
+        dims[i + 2] = image.items[i];
+}
+
 const OpRule convolution_rules[] = {
     {OP_Conv, 0, infer_conv, NULL, NULL},
     {OP_DeformConv, 0, infer_conv, NULL, NULL},
@@ -170,5 +195,7 @@ const OpRule convolution_rules[] = {
     {OP_GlobalMaxPool, 0, infer_global_pool, NULL, NULL},
     {OP_GlobalLpPool, 0, infer_global_pool, NULL, NULL},
     {OP_MaxUnpool, 0, infer_max_unpool, NULL, NULL},
+    {OP_CausalConvWithState, 0, infer_causal_conv, NULL, NULL},
+    {OP_Col2Im, 0, infer_col2im, NULL, NULL},
     {0},
 };

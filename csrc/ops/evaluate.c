@@ -146,7 +146,8 @@ void track_elements(Node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (!node->outputs[i] || !is_small(node->outputs[i]))
             return;
-    bool any_known = node->op == OP_Shape || node->op == OP_Size, all_known = true;
+    bool any_known = node->op == OP_Shape || node->op == OP_Size || node->op == OP_SequenceLength;
+    bool all_known = true;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         const Tensor *elements = value_elements(input);

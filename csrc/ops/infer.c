@@ -190,6 +190,8 @@ void infer_node(Node *node) {
             node->outputs[i]->known = NULL;
         }
     bool has_rule = rule != NULL;
+    if (has_rule && !node->schema && node->op != OP_Call)
+        apply_contrib_signature(node);
     if (has_rule && !node->fault)
         rule->infer(node);
     else

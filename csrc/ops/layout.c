@@ -91,9 +91,9 @@ static bool is_empty(const Type *type) {
     return false;
 }
 
-static void infer_concat(Node *node) {
+void infer_concat_of(Node *node, int first, int step) {
     int rank = -1, filled = 0;
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = first; i < node->input_count; i += step) {
         filled += !is_empty(in_type(node, i));
         if (in_rank(node, i) >= 0 && (rank < 0 || !is_empty(in_type(node, i))))
             rank = in_rank(node, i);
@@ -103,7 +103,7 @@ static void infer_concat(Node *node) {
         return;
     Dim *dims = out_dims(node, 0, rank);
     dims[axis] = dim_of(node, 0);
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = first; i < node->input_count; i += step) {
         if (filled && is_empty(in_type(node, i)) &&
             (in_rank(node, i) != rank || dim_is(in_dim(node, i, axis), 0)))
             continue;
@@ -113,6 +113,10 @@ static void infer_concat(Node *node) {
                                 : merge_dims(node, dims[j], in_dim(node, i, j),
                                              "the inputs differ along another axis");
     }
+}
+
+static void infer_concat(Node *node) {
+    infer_concat_of(node, 0, 1);
 }
 
 static bool evaluate_concat(Eval *eval) {

@@ -45,18 +45,40 @@ static bool evaluate_matmul(Eval *eval) {
     return true;
 }
 
-static void infer_gemm(Node *node) {
+void infer_gemm_of(Node *node, int right_index) {
     int flip_a = node_int(node, "transA", 0) != 0, flip_b = node_int(node, "transB", 0) != 0;
-    Dim *dims = out_dims(node, 0, 2);
     require_rank(node, 0, 2, 2);
-    require_rank(node, 1, 2, 2);
-    merge_dims(node, in_dim(node, 0, !flip_a), in_dim(node, 1, flip_b), MISMATCH);
-    dims[0] = in_dim(node, 0, flip_a);
-    dims[1] = in_dim(node, 1, !flip_b);
+    require_rank(node, right_index, 2, 2);
+    merge_dims(node, in_dim(node, 0, !flip_a), in_dim(node, right_index, flip_b), MISMATCH);
+    OUT_SHAPE(node, 0, in_dim(node, 0, flip_a), in_dim(node, right_index, !flip_b));
+}
+
+static void infer_gemm(Node *node) {
+    infer_gemm_of(node, 1);
+}
+
+static void infer_grouped_matmul(Node *node) {
+    bool flip = node_int(node, "transB", 0);
+    require_rank(node, 0, 2, 2);
+    require_rank(node, 1, 3, 3);
+    require_rank(node, 2, 2, 2);
+    merge_dims(node, in_dim(node, 0, 1), in_dim(node, 1, flip ? 2 : 1), MISMATCH);
+    Dim rows = merge_dims(node, in_dim(node, 0, 0), in_dim(node, 2, 0),
+                          "the indices are for another number of rows");
+    OUT_SHAPE(node, 0, rows, in_dim(node, 2, 1), in_dim(node, 1, flip ? 1 : 2));
+}
+
+static void infer_determinant(Node *node) {
+    if (!require_rank(node, 0, 2, MAX_RANK))
+        return;
+    merge_dims(node, in_dim(node, 0, -1), in_dim(node, 0, -2), "the matrix is not square");
+    out_shape(node, 0, in_rank(node, 0) - 2, in_type(node, 0)->dims);
 }
 
 const OpRule matrix_rules[] = {
     {OP_MatMul, 0, infer_matmul, evaluate_matmul, NULL},
     {OP_Gemm, 0, infer_gemm, NULL, NULL},
+    {OP_GroupedMatMul, 0, infer_grouped_matmul, NULL, NULL},
+    {OP_Det, 0, infer_determinant, NULL, NULL},
     {0},
 };

@@ -13,7 +13,7 @@ static void infer_per_channel(Node *node) {
         out_shape_like(node, i, in_type(node, 3));
 }
 
-static void infer_layer_normalization(Node *node) {
+void infer_layer_normalization(Node *node) {
     int rank = in_rank(node, 0);
     int axis = rank < 0 ? -1 : resolve_axis(node, node_int(node, "axis", -1), rank);
     infer_like_input(node);

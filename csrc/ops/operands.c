@@ -135,6 +135,19 @@ Dim *out_dims(Node *node, int index, int rank) {
     return dims;
 }
 
+void out_shape(Node *node, int index, int rank, const Dim *dims) {
+    Dim *copy = out_dims(node, index, rank);
+    for (int i = 0; i < rank; i++)
+        copy[i] = dims[i];
+}
+
+void out_resized(Node *node, int index, int64_t axis, Dim size) {
+    int rank = in_rank(node, 0), at = rank < 0 ? -1 : resolve_axis(node, axis, rank);
+    Dim *dims = at < 0 ? NULL : out_dims(node, index, rank);
+    for (int i = 0; dims && i < rank; i++)
+        dims[i] = i == at ? size : in_dim(node, 0, i);
+}
+
 void out_shape_like(Node *node, int index, const Type *type) {
     Value *output = node_output(node, index);
     if (output)
@@ -151,6 +164,11 @@ void out_dtype(Node *node, int index, int64_t dtype) {
 void out_type(Node *node, int index, Type type) {
     if (node_output(node, index))
         node->outputs[index]->type = type;
+}
+
+Dim attr_dim(const Node *node, const char *name) {
+    int64_t size = node_int(node, name, 0);
+    return size > 0 ? dim_of(node, size) : NULL;
 }
 
 Dim merge_dims(Node *node, Dim a, Dim b, const char *problem) {

@@ -2,6 +2,7 @@
  *
  * Each family has a file that ends in its rows; families.def lists the files. A rule runs only on
  * a node that fits its schema, so required inputs and attributes are there and of the right type.
+ * Outside ai.onnx that holds for output 0 and for the inputs that contrib.def requires.
  * Nothing else may be trusted: ranks, axes, list lengths and sizes all come from the file.
  */
 #pragma once
@@ -71,6 +72,8 @@ Type declared_type(const Value *value, bool with_sizes);
 void complete_type(Ir *ir, Type *type);
 /* Marks the node as faulty if it breaks its schema. */
 void check_signature(Node *node);
+/* For an operator of contrib.def: checks its required operands, and sets its element types. */
+void apply_contrib_signature(Node *node);
 /* Sets `known` on small outputs whose elements follow from what is known of the inputs. */
 void track_elements(Node *node);
 /* Results in the scratch arena, or NULL if an input is not known or the operator declines. */
@@ -122,6 +125,12 @@ bool resolve_axes(Node *node, Ints axes, int rank, bool *chosen);
 
 /* The dimensions to fill in. Those left NULL become fresh. */
 Dim *out_dims(Node *node, int index, int rank);
+/* Copies `dims`. */
+void out_shape(Node *node, int index, int rank, const Dim *dims);
+#define OUT_SHAPE(node, index, ...)                                                                \
+    out_shape(node, index, (int)COUNT_OF(((const Dim[]){__VA_ARGS__})), (const Dim[]){__VA_ARGS__})
+/* The shape of input 0 with another size along `axis`. An axis out of range is a fault. */
+void out_resized(Node *node, int index, int64_t axis, Dim size);
 void out_shape_like(Node *node, int index, const Type *type);
 void out_dtype(Node *node, int index, int64_t dtype);
 void out_type(Node *node, int index, Type type);
@@ -129,6 +138,9 @@ void out_type(Node *node, int index, Type type);
 static inline Dim dim_of(const Node *node, int64_t value) {
     return dim_constant(node_ir(node)->dims, value);
 }
+
+/* An attribute that holds a size. NULL if it is absent or not positive. */
+Dim attr_dim(const Node *node, const char *name);
 
 /* Two sizes that the operator needs to be equal: the better known, or a fault. */
 Dim merge_dims(Node *node, Dim a, Dim b, const char *problem);
@@ -144,6 +156,13 @@ void infer_broadcast(Node *node);  /* output 0 has the broadcast shape of all in
 Dim window_output(Node *node, int spatial_axis, int spatial_rank, Dim size, Dim kernel);
 /* Conv's shape rule, for operators whose weight is another input. */
 void infer_convolution(Node *node, int weight_index);
+/* Concat's rule, over every `step`th input from `first` on. */
+void infer_concat_of(Node *node, int first, int step);
+/* Gemm's rule, for operators whose right side is another input. */
+void infer_gemm_of(Node *node, int right_index);
+/* The rules of LSTM and of LayerNormalization. */
+void infer_recurrent(Node *node);
+void infer_layer_normalization(Node *node);
 /* MatMul's result. */
 void infer_product_of(Node *node, const Type *a, const Type *b);
 

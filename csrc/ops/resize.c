@@ -103,9 +103,7 @@ static void infer_resize(Node *node) {
 
 static void infer_grid_sample(Node *node) {
     int rank = in_rank(node, 0) >= 0 ? in_rank(node, 0) : in_rank(node, 1);
-    out_dtype(node, 0, in_type(node, 0)->dtype);
-    if (node->input_count != 2 || !node_input(node, 0) || !node_input(node, 1) ||
-        node->output_count != 1 || !node->outputs[0])
+    if (node->input_count != 2 || node->output_count != 1)
         node_fault(node, FAULT_SIGNATURE, "it needs an image and a grid, and has one output");
     if (rank < 0)
         return;

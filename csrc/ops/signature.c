@@ -83,3 +83,21 @@ void check_signature(Node *node) {
     if (!node->fault)
         check_types(node);
 }
+
+void apply_contrib_signature(Node *node) {
+    static const struct {
+        const char *required;
+        int typed_like;
+    } signatures[OP_COUNT] = {
+#define CONTRIB(id, domain, name, required, typed_like) [OP_##id] = {required, typed_like},
+#include "ir/contrib.def"
+#undef CONTRIB
+    };
+    for (const char *digit = signatures[node->op].required; digit && *digit; digit++)
+        if (!node_input(node, *digit - '0'))
+            node_fault(node, FAULT_SIGNATURE, "input %c is required, but empty", *digit);
+    if (!node_output(node, 0) && node->op != OP_MsDynamicQuantizeLSTM)
+        node_fault(node, FAULT_SIGNATURE, "output 0 is required, but empty");
+    for (int i = 0; i < node->output_count; i++)
+        out_dtype(node, i, in_type(node, signatures[node->op].typed_like)->dtype);
+}
