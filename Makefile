@@ -1,0 +1,136 @@
+# Each target installs what it needs under .envs/. docs/development.md describes them.
+
+PYTHON ?= python3
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+TESTS ?= tests
+PYTEST = -m pytest -q -n $(JOBS) --dist worksteal $(PYTEST_FLAGS)
+
+# Every environment runs the one extension that is built in place.
+export PYTHONPATH := $(CURDIR)/python
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+CORE := python/onnxfix/_core.abi3.so
+CORE_SOURCES := $(wildcard csrc/*/*) include/onnxfix.h setup.py
+OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h tests/c/*.c))
+PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
+
+.DEFAULT_GOAL := core
+.DELETE_ON_ERROR:
+.PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
+	clean test-torch-1.10 test-torch-1.12 test-torch-2.14
+
+# Environments
+
+extra = $(shell awk '/^$(1) = \[/,/\]$$/' pyproject.toml | grep -o '"[^"]*"')
+venv = $(PYTHON) -m venv $(@D)
+conda = $(if $(CONDA),,$(error $(@D) needs micromamba, mamba or conda)) \
+	rm -rf $(@D) && $(CONDA) create -q -y -p $(CURDIR)/$(@D) -c conda-forge pip "numpy<2"
+pip = $(@D)/bin/python -m pip install -q
+
+.envs/build/ready:
+	$(venv) && $(pip) "setuptools>=70.1" build && touch $@
+
+.envs/lint/ready: pyproject.toml
+	$(venv) && $(pip) $(call extra,lint) && touch $@
+
+.envs/test/ready: pyproject.toml
+	$(venv) && $(pip) torch==2.13.0
+	$(pip) $(call extra,torch) $(call extra,test) && touch $@
+
+.envs/torch-2.14/ready: pyproject.toml
+	$(venv) && $(pip) torch==2.14.1 torchvision==0.29.1
+	$(pip) $(call extra,torch) $(call extra,test) && touch $@
+
+.envs/torch-1.12/ready:
+	$(conda) python=3.10 "pytorch=1.12.1=cpu*"
+	$(pip) "numpy<2" $(call extra,test) && touch $@
+
+.envs/torch-1.10/ready:
+	$(conda) python=3.9 "pytorch=1.10.2=cpu*"
+	$(pip) "numpy<2" $(call extra,test) && touch $@
+
+# Building and testing
+
+core: $(CORE)
+
+$(CORE): $(CORE_SOURCES) | .envs/build/ready
+	.envs/build/bin/python setup.py -q build_ext --inplace && touch $@
+
+demo: $(CORE) .envs/test/ready
+	.envs/test/bin/python examples/demo.py
+
+test: $(CORE) .envs/test/ready
+	.envs/test/bin/python $(PYTEST) $(TESTS)
+
+test-torch-1.10 test-torch-1.12 test-torch-2.14: test-%: $(CORE) .envs/%/ready
+	.envs/$*/bin/python $(PYTEST) tests/export
+
+# The wheel is built from the sdist, so a file that either lacks shows here.
+test-install: .envs/build/ready
+	rm -rf build/install
+	PYTHONPATH= .envs/build/bin/python -m build -q -o build/install
+	$(PYTHON) -m venv build/install/env
+	cd build/install && export PYTHONPATH= && env/bin/pip install -q --no-index *-abi3-*.whl \
+		&& printf '\010\007\072\000\102\002\020\015' > empty.onnx && env/bin/onnxfix check empty.onnx \
+		&& grep -q Redistribution env/lib/*/site-packages/onnxfix/NOTICE-protobuf-c.txt
+
+# Sanitizers
+
+SANITIZED := build/sanitize
+SANITIZED_OBJECTS := $(patsubst %.c,$(SANITIZED)/objects/%.o, \
+	$(filter-out csrc/binding/% csrc/torch/%,$(wildcard csrc/*/*.c)))
+
+$(SANITIZED)/$(CORE): $(CORE_SOURCES) $(shell find python -name '*.py') | .envs/build/ready
+	rm -rf $(SANITIZED)/python
+	ONNXFIX_SANITIZE=1 .envs/build/bin/python setup.py -q build \
+		--build-lib $(SANITIZED)/python --build-temp $(SANITIZED)/objects
+
+$(SANITIZED)/api_test: tests/c/api_test.c $(SANITIZED)/$(CORE)
+	@$(CC) -std=c11 -g -Wall -Wextra -Werror -fsanitize=address,undefined -Iinclude -o $@ $< \
+		$(SANITIZED_OBJECTS) $$($(PROTOBUF_C) --libs) -lm -Wl,--wrap=calloc,--wrap=malloc
+
+test-c: $(SANITIZED)/api_test .envs/test/ready
+	rm -rf $(SANITIZED)/models
+	PYTHONPATH= .envs/test/bin/python tests/c/write_models.py $(SANITIZED)/models
+	cd $(SANITIZED)/models && ASAN_OPTIONS=detect_leaks=1 ../api_test *.onnx
+
+# Python leaks by design, so leaks are left to test-c. ASan must load first, and finds the C++
+# exceptions of onnxruntime only if their library is there from the start.
+test-sanitizers: test-c
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1:malloc_context_size=8 \
+	UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 PYTHONPATH=$(CURDIR)/$(SANITIZED)/python \
+		.envs/test/bin/python $(PYTEST) --capture=sys --ignore=tests/export $(TESTS)
+
+# Upkeep
+
+LINT := .envs/lint/bin
+PYTHON_HEADERS = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
+
+lint: lint-python lint-c
+
+lint-python: .envs/lint/ready
+	$(LINT)/ruff check
+	$(LINT)/ruff format --check
+	$(LINT)/mypy
+
+lint-c: .envs/lint/ready
+	@echo clang-format && $(LINT)/clang-format --dry-run --Werror $(OUR_C)
+	@echo clang-tidy && protobuf_c=$$($(PROTOBUF_C) --cflags) && printf '%s\n' $(filter %.c,$(OUR_C)) \
+		| xargs -P $(JOBS) -I{} $(LINT)/clang-tidy --quiet {} -- \
+		-std=c11 -Wall -Wextra -Icsrc -Iinclude -isystem $(PYTHON_HEADERS) "$$protobuf_c"
+
+format: .envs/lint/ready
+	$(LINT)/ruff check --fix-only
+	$(LINT)/ruff format
+	@$(LINT)/clang-format -i $(OUR_C)
+
+generate: .envs/test/ready
+	@command -v protoc-c > /dev/null || { echo "install protoc-c (protobuf-c-compiler)"; exit 1; }
+	cd csrc && protoc-c --c_out=. proto/onnx.proto
+	.envs/test/bin/python tools/generate_schemas.py
+
+clean:
+	rm -rf build dist python/*.egg-info $(CORE)
+
+-include benchmarks/bench.mk

@@ -1,0 +1,42 @@
+"""Write the models that api_test.c works on into a new folder."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+HEADER = '<ir_version: 8, opset_import: ["" : 16, "local" : 1]> g '
+WEIGHTS = """(float[n, 16] x) => (float[n, 16] y) {
+    t = Transpose(w)
+    p = MatMul(x, t)
+    q = Identity(p)
+    y = Add(q, b)
+}"""
+SAMPLING = """(float[1, 1, 4, 4] x, float[1, 2, 2, 2] grid) => (float[1, 1, 2, 2] y) {
+    scales = Constant<value = float[4] {1, 1, 2, 2}>()
+    large = Resize(x, "", scales)
+    y = GridSample(large, grid)
+}"""
+NESTED = """(bool c, float[n] x) => (float[n] y) {
+    y = If(c) <then_branch = a () => (float[n] u) { u = local.Twice(x) },
+               else_branch = b () => (float[n] v) { v = Neg(x) }>
+}
+<domain: "local", opset_import: ["" : 16]> Twice (a) => (b) { b = Add(a, a) }"""
+
+
+def main(folder):
+    folder.mkdir(parents=True)
+    onnx.save(onnx.parser.parse_model(HEADER + SAMPLING), folder / "sampling.onnx")
+    onnx.save(onnx.parser.parse_model(HEADER + NESTED), folder / "nested.onnx")
+    model = onnx.parser.parse_model(HEADER + WEIGHTS)
+    numbers = np.arange(256, dtype=np.float32).reshape(16, 16)
+    model.graph.initializer.append(numpy_helper.from_array(numbers, "w"))
+    model.graph.initializer.append(numpy_helper.from_array(numbers[1], "b"))
+    onnx.save(model, folder / "inline.onnx")
+    onnx.save(model, folder / "external.onnx", save_as_external_data=True, location="weights.bin")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
