@@ -116,6 +116,8 @@ typedef struct Destination {
 static void run_save(onnxfix_model *model, const void *argument) {
     const Destination *to = argument;
     model->data_path = NULL;
+    if ((unsigned)to->layout > ONNXFIX_LAYOUT_EXTERNAL)
+        trap_fail_with(&model->trap, ONNXFIX_BAD_OPTION, "unknown layout");
     if (is_blank(to->path))
         trap_fail_with(&model->trap, ONNXFIX_CANNOT_WRITE, "cannot write to an empty path");
     model->data_path = document_save(&model->document, &model->unfinished, to->path, to->layout);

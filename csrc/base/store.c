@@ -109,6 +109,13 @@ void store_read(Store *store, Source *source, uint64_t offset, void *buffer, siz
         fail_unreadable(store, source);
     if ((size_t)got < size)
         fail_changed(store, source);
+    /* Otherwise a constant could be folded from a file that another program has rewritten. */
+    store_verify(store, source);
+}
+
+static bool is_unchanged(const FileStatus *then, const FileStatus *now) {
+    return now->device == then->device && now->inode == then->inode && now->size == then->size &&
+           now->modified == then->modified;
 }
 
 void store_verify(Store *store, Source *source) {
@@ -117,7 +124,11 @@ void store_verify(Store *store, Source *source) {
         return;
     if (!sys_status_of(store_file(store, source), &now))
         fail_unreadable(store, source);
-    if (now.inode != source->status.inode || now.size != source->status.size ||
-        now.modified != source->status.modified)
+    if (!is_unchanged(&source->status, &now))
         fail_changed(store, source);
+}
+
+bool store_is_at_path(const Source *source) {
+    FileStatus now;
+    return sys_status(source->path, true, &now) && is_unchanged(&source->status, &now);
 }

@@ -42,3 +42,5 @@ int store_file(Store *store, Source *source);
 void store_read(Store *store, Source *source, uint64_t offset, void *buffer, size_t size);
 /* Fails if the file was written to since it was opened. */
 void store_verify(Store *store, Source *source);
+/* Whether its path still names the file that was opened, as it was. */
+bool store_is_at_path(const Source *source);

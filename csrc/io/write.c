@@ -64,6 +64,27 @@ static void verify_sources(const Saver *saver) {
     }
 }
 
+/* Leaves external data where it is. Returns false if a data file has been replaced since the load,
+ * as an earlier save may do: the old offsets would then name other bytes. */
+static bool keep_external_blobs(Saver *saver) {
+    const Source *source = NULL;
+    bool is_there = false, all_kept = true;
+    for (size_t i = 0; i < saver->used.count; i++) {
+        const Blob *blob = blob_at(saver, i);
+        if (!blob->external)
+            continue;
+        if (!blob->problem && blob->source != source) {
+            source = blob->source;
+            is_there = store_is_at_path(source);
+        }
+        if (blob->problem || is_there)
+            saver->plan.places[saver->used.items[i]] = PLACE_KEPT;
+        else
+            all_kept = false;
+    }
+    return all_kept;
+}
+
 /* Returns the size of the data file. */
 static uint64_t move_inline_blobs(Saver *saver) {
     uint64_t size = 0;
@@ -231,10 +252,7 @@ const char *document_save(Document *document, Unfinished *unfinished, const char
     bool in_place = is_source(document, path);
     examine_destination(&saver, in_place);
     plan_inline(&saver);
-    bool keeps_data = in_place && layout == ONNXFIX_LAYOUT_AUTO;
-    for (size_t i = 0; keeps_data && i < saver.used.count; i++)
-        if (blob_at(&saver, i)->external)
-            saver.plan.places[saver.used.items[i]] = PLACE_KEPT;
+    bool keeps_data = in_place && layout == ONNXFIX_LAYOUT_AUTO && keep_external_blobs(&saver);
     verify_sources(&saver);
 
     if (saver.replaces && saver.old.kind == FILE_SPECIAL) {
@@ -244,9 +262,10 @@ const char *document_save(Document *document, Unfinished *unfinished, const char
         write_model_to(&saver, path);
         return NULL;
     }
-    bool wants_data = layout == ONNXFIX_LAYOUT_EXTERNAL ||
-                      (layout == ONNXFIX_LAYOUT_AUTO && document->has_external_data && !in_place) ||
-                      skeleton_write(&saver.plan, NULL) > MAX_MESSAGE_BYTES;
+    bool wants_data =
+        layout == ONNXFIX_LAYOUT_EXTERNAL ||
+        (layout == ONNXFIX_LAYOUT_AUTO && document->has_external_data && !keeps_data) ||
+        skeleton_write(&saver.plan, NULL) > MAX_MESSAGE_BYTES;
     if (wants_data && saver.used.count)
         return save_with_data(&saver, path, move_inline_blobs(&saver),
                               layout == ONNXFIX_LAYOUT_EXTERNAL);
