@@ -1,10 +1,10 @@
-from typing import Callable, Optional, TypedDict, Union
+from typing import Callable, TypedDict
 
-_Progress = Optional[Callable[[str, int, int], object]]
+_Progress = Callable[[str, int, int], object] | None
 _Change = tuple[str, int]
 # code, severity, message, node, op, source, fixable
-_Finding = tuple[str, int, str, Optional[str], Optional[str], Optional[str], int]
-_ValueInfo = tuple[str, Optional[str], Optional[list[Union[int, str, None]]]]
+_Finding = tuple[str, int, str, str | None, str | None, str | None, int]
+_ValueInfo = tuple[str, str | None, list[int | str | None] | None]
 _Results = tuple[list[_Change], list[_Finding]]
 
 class _Summary(TypedDict):

@@ -1,12 +1,10 @@
 """The results of `fix` and `check`.
 
-These are written out by hand, because `dataclasses` and `typing` take longer to import than most
-files take to check.
+These are written out by hand, because `collections`, `dataclasses` and `typing` take longer to
+import than most files take to check.
 """
 
 from __future__ import annotations
-
-from collections import namedtuple
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +16,23 @@ if TYPE_CHECKING:
         shape: tuple[int | str | None, ...] | None
 
 else:
-    ValueInfo = namedtuple("ValueInfo", "name dtype shape")
-    ValueInfo.__doc__ = "An input or output. `dtype` and `shape` are None where the file has none."
+
+    class ValueInfo(tuple):
+        """An input or output. `dtype` and `shape` are None where the file has none."""
+
+        __slots__ = ()
+        name = property(lambda self: self[0])
+        dtype = property(lambda self: self[1])
+        shape = property(lambda self: self[2])
+
+        def __new__(cls, name: str, dtype: str | None, shape: tuple | None) -> ValueInfo:
+            return super().__new__(cls, (name, dtype, shape))
+
+        def __getnewargs__(self) -> tuple:
+            return tuple(self)
+
+        def __repr__(self) -> str:
+            return "ValueInfo(name={!r}, dtype={!r}, shape={!r})".format(*self)
 
 
 class _Record:

@@ -44,7 +44,7 @@ def candidates(inputs: Sequence[ValueInfo]) -> Iterator[dict[str, Any]]:
     """Sets of inputs, the most telling first. The model decides which are valid."""
     dtypes = [_numpy_type(value) for value in inputs]
     has_integers = any(dtype.kind in "iu" for dtype in dtypes)
-    tried = []
+    tried: list[list[list[int]]] = []
     for rule in _SIZE_RULES:
         shapes = _shapes(inputs, rule)
         if shapes in tried or (tried and sum(map(math.prod, shapes)) > _MAX_ELEMENTS):
