@@ -1,0 +1,1 @@
+"""Benchmarks of onnxfix beside its peers. docs/benchmarks.md describes them."""
