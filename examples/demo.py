@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import renderer
 import torch
 
 import onnxfix
+import renderer
 
 OPSET = 11
 OPTIONS: dict[str, Any] = {

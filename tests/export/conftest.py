@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 import torch
-from export_support import EXPORTERS
 
+from export_support import EXPORTERS
 from onnxfix.torch import _registry
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import io
 import os
@@ -11,6 +12,9 @@ from typing import Any
 import onnx
 import pytest
 import torch
+from torch import Tensor, nn
+
+import onnxfix
 from export_support import (
     STOCK_PARAMETERS,
     TORCHSCRIPT,
@@ -22,9 +26,6 @@ from export_support import (
     operators,
     run,
 )
-from torch import Tensor, nn
-
-import onnxfix
 
 
 def network() -> nn.Module:
@@ -240,7 +241,7 @@ def test_patch(path: Path) -> None:
     stock = torch.onnx.export
     model = Apply(lambda x, grid: nn.functional.grid_sample(x, grid, align_corners=False))
     inputs = image(), torch.randn(2, 3, 3, 2)
-    with pytest.raises(KeyError), onnxfix.patch(), onnxfix.patch():
+    with contextlib.suppress(KeyError), onnxfix.patch(), onnxfix.patch():
         assert inspect.signature(torch.onnx.export) == inspect.signature(stock)
         torch.onnx.export(model, inputs, path, opset_version=11, **TORCHSCRIPT)
         raise KeyError

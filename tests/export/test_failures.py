@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pytest
 import torch
-from export_support import TORCHSCRIPT, Apply, export, may_fall_back
 from torch import Tensor, nn
 
 import onnxfix
+from export_support import TORCHSCRIPT, Apply, export, may_fall_back
 from onnxfix.torch import _versions
 
 
@@ -81,7 +81,7 @@ def test_stock_exporter_is_left_as_it_was(path: Path) -> None:
 
 def test_failure_is_caught_like_the_stock_one(path: Path, exporter: dict[str, Any]) -> None:
     for model in (Apply(torch.linalg.eigvalsh), Restless(fails=True)):
-        with pytest.raises(Exception) as stock:
+        with pytest.raises((RuntimeError, ZeroDivisionError)) as stock:
             torch.onnx.export(model, (torch.eye(3),), str(path), **exporter)
         with pytest.raises(stock.type) as ours:
             export(model, torch.eye(3), path, **exporter)

@@ -10,10 +10,10 @@ from typing import Any
 import onnx
 import pytest
 import torch
-from export_support import Apply, assert_matches, export, input_shapes, needs_dynamo, opset_of
 from torch import Tensor, nn
 
 import onnxfix
+from export_support import Apply, assert_matches, export, input_shapes, needs_dynamo, opset_of
 from onnxfix.torch import _versions
 
 pytestmark = needs_dynamo
@@ -99,13 +99,16 @@ def test_graph_that_cannot_be_lowered(path: Path, monkeypatch: pytest.MonkeyPatc
             raise onnxfix.OpsetError("too new")
         return fix(model, **options)
 
+    model = Apply(lambda x: (x.relu(), x))
+    direct = onnxfix.export(model, (torch.randn(3),)).model.graph
     monkeypatch.setattr(onnxfix.Model, "fix", refuse_new)
-    model = Apply(torch.relu)
     with pytest.warns(onnxfix.FallbackWarning, match="too new"):
         program = onnxfix.export(model, (torch.randn(3),), path, opset_version=11)
     assert opset_of(path) == 11
     assert program.exported_program is not None
-    assert [output.name for output in onnx.load(path).graph.output] == ["relu"]
+    graph = onnx.load(path).graph
+    names = [value.name for value in (*graph.input, *graph.output)]
+    assert names == [value.name for value in (*direct.inputs, *direct.outputs)]
 
 
 def test_script_module(path: Path) -> None:
@@ -149,6 +152,6 @@ def test_where_torchscript_is_the_default(path: Path, monkeypatch: pytest.Monkey
 
 
 def test_both_fail(path: Path) -> None:
-    with pytest.raises(onnxfix.ExportError, match="(?s)dynamo.*torchscript.*eig") as caught:
+    with pytest.raises(onnxfix.ExportError, match=r"(?s)dynamo.*torchscript.*eig") as caught:
         export(Apply(torch.linalg.eigvalsh), torch.eye(3), path)
     assert isinstance(caught.value, torch.onnx.errors.UnsupportedOperatorError)

@@ -8,8 +8,9 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
-from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
 from torch import Tensor
+
+from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
 
 MODES = ("bilinear", "nearest", "bicubic")
 PADDINGS = ("zeros", "border", "reflection")

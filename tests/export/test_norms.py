@@ -9,8 +9,9 @@ from typing import Any
 import pytest
 import torch
 import torch.nn.functional as F
-from export_support import TORCHSCRIPT, Apply, assert_matches, export, operators
 from torch import Tensor, nn
+
+from export_support import TORCHSCRIPT, Apply, assert_matches, export, operators
 
 
 def with_statistics(norm: Any) -> nn.Module:

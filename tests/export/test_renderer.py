@@ -4,6 +4,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+
 import renderer
 from export_support import (
     TORCHSCRIPT,

@@ -9,9 +9,9 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
-from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
 
 import onnxfix
+from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
 from onnxfix.torch import _forms
 
 
@@ -126,7 +126,7 @@ def test_translation_table_wins(path: Path) -> None:
     from onnxscript import opset18
 
     onnxfix.register_symbolic("aten::erf", lambda g, x: g.op("Cos", x))
-    table = {torch.ops.aten.erf.default: lambda x: opset18.Sin(x)}
+    table = {torch.ops.aten.erf.default: lambda x: opset18.Sin(opset18.Identity(x))}
     export(Apply(torch.erf), torch.randn(3), path, custom_translation_table=table, validate="off")
     assert operators(path) == ["Sin"]
     assert len(table) == 1

@@ -9,10 +9,10 @@ import onnx
 import pytest
 import torch
 import torch.nn.functional as F
-from export_support import TORCHSCRIPT, Apply, assert_matches, export, shapes
 from torch import Tensor
 
 import onnxfix
+from export_support import TORCHSCRIPT, Apply, assert_matches, export, shapes
 
 OPTIONS = {"opset_version": 13, "input_names": ["x"], **TORCHSCRIPT}
 
@@ -28,7 +28,7 @@ def test_fixed_sizes_are_lent(path: Path) -> None:
 
 
 def test_dynamic_sizes_are_not(path: Path) -> None:
-    with pytest.raises(onnxfix.ExportError, match="(?i)unfold"):
+    with pytest.raises(onnxfix.ExportError, match=r"(?i)unfold"):
         export(Apply(windows), torch.randn(2, 6), path, dynamic_axes={"x": {1: "n"}}, **OPTIONS)
 
 
@@ -42,7 +42,7 @@ def test_dynamic_sizes_are_not(path: Path) -> None:
     ids=["mask", "slice", "nonzero"],
 )
 def test_sizes_that_depend_on_data_are_not(path: Path, select: Any) -> None:
-    with pytest.raises(onnxfix.ExportError, match="(?i)unfold"):
+    with pytest.raises(onnxfix.ExportError, match=r"(?i)unfold"):
         export(Apply(lambda x: windows(select(x))), torch.ones(2, 6), path, **OPTIONS)
 
 

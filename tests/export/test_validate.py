@@ -2,15 +2,16 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
 import torch
-from export_support import TORCHSCRIPT, Apply, export
 
 import onnxfix
+from export_support import TORCHSCRIPT, Apply, export
 from onnxfix import _validation
 from onnxfix.torch import _checks
 
@@ -61,7 +62,7 @@ def test_random_model_is_no_mismatch(path: Path) -> None:
 
 def test_missing_runtime_is_said_once(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    monkeypatch.setattr(_checks, "_said_runtime_is_missing", False)
+    monkeypatch.setattr(_checks, "_said_runtime_is_missing", threading.Event())
     model, x = Apply(torch.relu), torch.ones(3)
     with pytest.warns(onnxfix.ValidationSkippedWarning, match="onnxruntime is not installed"):
         export(model, x, path, **TORCHSCRIPT)

@@ -180,13 +180,12 @@ def _read_attributes(
     given: Mapping[str, Any], schema: OpSchema | None
 ) -> tuple[dict[str, Any], dict[str, str]]:
     attributes, kinds = {}, {}
-    for name, value in given.items():
-        if value is None:
+    for keyword, argument in given.items():
+        if argument is None:
             continue
-        if isinstance(value, torch.dtype):
-            value = _dtypes.TO_ONNX[value]
-        suffixed = _SUFFIXED.fullmatch(name)
-        name, kind = suffixed.groups() if suffixed else (name, _kind_of(value))
+        value = _dtypes.TO_ONNX[argument] if isinstance(argument, torch.dtype) else argument
+        suffixed = _SUFFIXED.fullmatch(keyword)
+        name, kind = suffixed.groups() if suffixed else (keyword, _kind_of(value))
         if schema is not None:
             if name not in schema.attributes:
                 raise ValueError(f"{schema.name}-{schema.since_version} has no attribute {name!r}")

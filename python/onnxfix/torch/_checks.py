@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import random
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _ERROR_FOR = {
     _errors.DynamicAxisWarning: _errors.ValidationError,
 }
 
-_said_runtime_is_missing = False
+_said_runtime_is_missing = threading.Event()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,14 +42,13 @@ class Checks:
                 raise _errors.OptionError(f"{name} must not be negative, but is {tolerance!r}")
 
     def will_run_the_model(self) -> bool:
-        global _said_runtime_is_missing
         if self.level == "off":
             return False
         if _validation.has_runtime():
             return True
-        if self.level == "error" or not _said_runtime_is_missing:
+        if self.level == "error" or not _said_runtime_is_missing.is_set():
             self._skip("onnxruntime is not installed (pip install onnxruntime)")
-            _said_runtime_is_missing = True
+            _said_runtime_is_missing.set()
         return False
 
     def check_dynamic_axes(self, request: Request, raw: RawExport, model: Model) -> None:

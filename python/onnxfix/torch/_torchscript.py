@@ -23,7 +23,7 @@ from onnxfix.torch._versions import TORCHSCRIPT
 def export(request: Request, path: Path, earlier: RawExport | None) -> RawExport:
     opset = min(request.opset, _versions.highest_torchscript_opset())
     is_fallback = request.first_choice != TORCHSCRIPT
-    inputs = _interface.inputs(request) if is_fallback else []
+    inputs = _inputs_like_dynamo(request, earlier) if is_fallback else []
     model, args = request.model, request.stock_args
     changes: dict[str, Any] = {}
     if is_fallback:
@@ -123,6 +123,16 @@ def _example_values(model: Any, args: tuple[Any, ...]) -> list[Any]:
     return values
 
 
+def _inputs_like_dynamo(request: Request, earlier: RawExport | None) -> list[Input]:
+    inputs = _interface.inputs(request)
+    if earlier is not None:
+        # dynamo renames an input that is also an output.
+        names = [name for name, leaf in earlier.feeds.items() if isinstance(leaf, torch.Tensor)]
+        for item, name in zip(inputs, names):
+            item.name = name
+    return inputs
+
+
 def _call_like_dynamo(
     request: Request, inputs: list[Input], earlier: RawExport | None
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -165,17 +175,17 @@ class _Flattened(torch.nn.Module):
         super().__init__()
         # Sharing these, rather than holding the model as a child, keeps the weights' names.
         for name in ("_parameters", "_buffers", "_non_persistent_buffers_set", "_modules"):
-            vars(self)[name] = vars(model)[name]
+            setattr(self, name, getattr(model, name))
         self.training = model.training
-        vars(self)["_onnxfix_call"] = model, *_pytree.tree_flatten((args, kwargs))
+        self._onnxfix_call = (model, *_pytree.tree_flatten((args, kwargs)))
 
     def train(self, mode: bool = True) -> _Flattened:
         self.training = mode
-        vars(self)["_onnxfix_call"][0].train(mode)
+        self._onnxfix_call[0].train(mode)
         return self
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        model, example, structure = vars(self)["_onnxfix_call"]
+        model, example, structure = self._onnxfix_call
         remaining = iter(tensors)
         leaves = [next(remaining) if isinstance(leaf, torch.Tensor) else leaf for leaf in example]
         args, kwargs = _pytree.tree_unflatten(leaves, structure)
