@@ -183,7 +183,7 @@ def _read_attributes(
     for keyword, argument in given.items():
         if argument is None:
             continue
-        value = _dtypes.TO_ONNX[argument] if isinstance(argument, torch.dtype) else argument
+        value: Any = _dtypes.TO_ONNX[argument] if isinstance(argument, torch.dtype) else argument
         suffixed = _SUFFIXED.fullmatch(keyword)
         name, kind = suffixed.groups() if suffixed else (keyword, _kind_of(value))
         if schema is not None:
