@@ -65,11 +65,32 @@ static bool keeps_output_dim(const Ir *ir, const Pb__Dimension *declared, Dim in
            !(ir->inputs_changed && dim_is_resolved(inferred));
 }
 
+static bool may_clash(const Ir *ir, const Pb__Dimension *dim) {
+    return after_prefix(dim->dim_param, "unk__") && !dim_find_symbol(ir->dims, dim->dim_param);
+}
+
+/* Fresh names are numbered anew in each run, so an old one may now stand for another size. */
+static const Pb__Type *without_clashing_names(Ir *ir, const Pb__Type *declared) {
+    if (!declared || !declared->tensor_type || !declared->tensor_type->shape)
+        return declared;
+    Pb__Type *type = COPY_ARRAY(ir->arena, Pb__Type, declared, 1);
+    type->tensor_type = COPY_ARRAY(ir->arena, Pb__TensorType, type->tensor_type, 1);
+    Pb__Shape *shape = COPY_ARRAY(ir->arena, Pb__Shape, type->tensor_type->shape, 1);
+    type->tensor_type->shape = shape;
+    shape->dim = COPY_ARRAY(ir->arena, Pb__Dimension *, shape->dim, shape->n_dim);
+    for (size_t i = 0; i < shape->n_dim; i++)
+        if (may_clash(ir, shape->dim[i])) {
+            shape->dim[i] = COPY_ARRAY(ir->arena, Pb__Dimension, shape->dim[i], 1);
+            shape->dim[i]->dim_param = NULL;
+        }
+    return type;
+}
+
 Pb__ValueInfo *declare_output(Ir *ir, const Value *value, const Pb__ValueInfo *old, bool is_main) {
     const Pb__Type *declared = old ? old->type : NULL;
     Pb__Type *type = type_to_proto(ir->arena, &value->type, declared);
     if (!type || declaration_stands(ir, &value->type, declared))
-        return with_type(ir, value, old, declared);
+        return with_type(ir, value, old, without_clashing_names(ir, declared));
     const Pb__Shape *before =
         declared && declared->tensor_type ? declared->tensor_type->shape : NULL;
     Pb__Shape *after = type->tensor_type ? type->tensor_type->shape : NULL;
@@ -79,9 +100,11 @@ Pb__ValueInfo *declare_output(Ir *ir, const Value *value, const Pb__ValueInfo *o
         Type ranked = tensor_type(value->type.dtype, (int)before->n_dim, unknown);
         return with_type(ir, value, old, type_to_proto(ir->arena, &ranked, declared));
     }
-    for (size_t i = 0;
-         is_main && before && after && before->n_dim == after->n_dim && i < after->n_dim; i++)
-        if (keeps_output_dim(ir, before->dim[i], value->type.dims[i]))
+    /* Of subgraphs, only a Loop's numbers say something that inference may not find. */
+    bool is_stacked = !is_main && value->graph->owner && value->graph->owner->op == OP_Loop;
+    for (size_t i = 0; before && after && before->n_dim == after->n_dim && i < after->n_dim; i++)
+        if ((is_main || (is_stacked && before->dim[i]->has_dim_value)) &&
+            keeps_output_dim(ir, before->dim[i], value->type.dims[i]))
             after->dim[i] = before->dim[i];
     return with_type(ir, value, old, type);
 }

@@ -272,7 +272,8 @@ static Dim combine(Dim a, Dim b, int64_t factor) {
     Sum sum = empty_sum(a->pool);
     sum_add(&sum, a, 1);
     sum_add(&sum, b, factor);
-    return sum_finish(&sum);
+    Dim result = sum_finish(&sum);
+    return result && a->count && b->count ? cancel_kinks(result) : result;
 }
 
 Dim dim_add(Dim a, Dim b) {
@@ -309,6 +310,21 @@ Dim dim_product(DimPool *pool, const Dim *dims, int count) {
     for (int i = 0; i < count; i++)
         product = dim_mul(product, dims[i]);
     return product;
+}
+
+Dim dim_choose(Dim condition, Dim a, Dim b) {
+    return a == b ? a : dim_add(b, dim_mul(condition, dim_sub(a, b)));
+}
+
+int dim_factors(Dim dim, Dim *factors) {
+    if (!dim || dim->count != 1 || dim->constant) {
+        factors[0] = dim;
+        return 1;
+    }
+    const Monomial *monomial = dim->terms[0].monomial;
+    for (int i = 0; i < monomial->degree; i++)
+        factors[i] = dim_of_atom(dim->pool, monomial->atoms[i]);
+    return monomial->degree;
 }
 
 bool dim_is_constant(Dim dim) {

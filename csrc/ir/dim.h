@@ -51,7 +51,13 @@ Dim dim_max_int(Dim a, int64_t b);
 Dim dim_broadcast(Dim a, Dim b);
 /* 1 where a < b, else 0. */
 Dim dim_less(Dim a, Dim b);
+/* `a` where `condition` is 1, and `b` where it is 0. */
+Dim dim_choose(Dim condition, Dim a, Dim b);
 Dim dim_product(DimPool *pool, const Dim *dims, int count);
+
+/* Splits off what can make it 0: the factors of a product, or else the whole. Returns how many. */
+enum { MAX_FACTORS = 16 };
+int dim_factors(Dim dim, Dim *factors);
 
 bool dim_value(Dim dim, int64_t *value);
 bool dim_is(Dim dim, int64_t value);
@@ -67,6 +73,8 @@ bool dim_at_most(Dim dim, int64_t bound);
 bool dim_le(Dim a, Dim b);
 bool dim_equal(Dim a, Dim b);
 bool dim_differs(Dim a, Dim b);
+/* Whether `dim` is 0 whenever `factor` is. */
+bool dim_vanishes_with(Dim dim, Dim factor);
 
 /* Records what holds in every run that does not fail. */
 void dim_assume_at_least(Dim dim, int64_t bound);

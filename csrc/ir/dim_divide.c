@@ -79,18 +79,43 @@ static bool cancel_factor(Dim *a, Dim *b) {
     return false;
 }
 
+/* The largest number that divides every coefficient. */
+static int64_t content_of(Dim dim) {
+    int64_t content = dim->constant;
+    for (int i = 0; i < dim->count; i++)
+        content = gcd_int(content, dim->terms[i].coefficient);
+    return content;
+}
+
 /* The divisor is taken to be nonzero, since the model would otherwise fail. */
 Dim dim_div(Dim a, Dim b) {
     if (!a || !b)
         return NULL;
     if (!b->count)
         return dim_div_int(a, b->constant);
-    Dim quotient = divide_exactly(a, b);
+    int64_t content = content_of(b);
+    Dim primitive = dim_div_int(b, content);
+    Dim quotient = primitive ? divide_exactly(a, primitive) : NULL;
     if (quotient)
-        return quotient;
+        return dim_div_int(quotient, content);
     if (cancel_factor(&a, &b))
         return dim_div(a, b);
-    return dim_of_operation(ATOM_DIV, (Dim[]){a, b}, 2);
+    int64_t common = a->constant == INT64_MIN ? 1 : gcd_int(content_of(a), content);
+    return dim_of_operation(ATOM_DIV, (Dim[]){dim_div_int(a, common), dim_div_int(b, common)}, 2);
+}
+
+bool dim_vanishes_with(Dim dim, Dim factor) {
+    if (!dim || !factor || !factor->count)
+        return dim_is(dim, 0);
+    Dim primitive = dim_div_int(factor, content_of(factor));
+    if (primitive && divide_exactly(dim, primitive))
+        return true;
+    /* A size that is at most the factor, such as min(n, 512), vanishes with it too. */
+    Dim parts[MAX_FACTORS];
+    for (int i = dim_factors(dim, parts); i-- > 0;)
+        if (dim_at_least(parts[i], 0) && dim_le(parts[i], factor))
+            return true;
+    return false;
 }
 
 Dim dim_ceil_div(Dim a, Dim b) {

@@ -3,7 +3,7 @@
 
 #include "ir/dim.h"
 
-enum { MAX_TERMS = 32, MAX_DEGREE = 16, MAX_OPERANDS = 8 };
+enum { MAX_TERMS = 32, MAX_DEGREE = MAX_FACTORS, MAX_OPERANDS = 8 };
 
 typedef enum AtomKind {
     ATOM_INPUT,
@@ -75,6 +75,9 @@ Dim dim_of_term(DimPool *pool, int64_t coefficient, const Monomial *monomial);
 Dim dim_of_operation(AtomKind kind, const Dim *operands, int count);
 /* The atom, if the expression is exactly one. */
 Atom *dim_atom(Dim dim);
+
+/* Simplifies a sum such as min(n, 3) + max(n - 3, 0), whose kinks cancel. */
+Dim cancel_kinks(Dim dim);
 
 Bounds dim_bounds(Dim dim);
 Bounds atom_bounds(AtomKind kind, const Dim *operands, int count);

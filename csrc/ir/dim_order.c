@@ -64,12 +64,24 @@ Bounds atom_bounds(AtomKind kind, const Dim *operands, int count) {
     return all;
 }
 
-/* The outermost operation that occurs as a term by itself. */
+/* Whether the term is a bound that some operand gives, rather than a case for each operand. */
+static bool one_operand_suffices(const Term *term) {
+    return term->monomial->atoms[0]->kind == (term->coefficient > 0 ? ATOM_MAX : ATOM_MIN);
+}
+
+/* An operation that occurs as a term by itself. Splitting into cases loses nothing, so that comes
+ * first; otherwise it is the outermost. */
 static const Term *term_to_eliminate(Dim dim) {
-    for (int i = dim->count - 1; i >= 0 && dim->terms[i].monomial->degree == 1; i--)
-        if (dim->terms[i].monomial->atoms[0]->count)
-            return &dim->terms[i];
-    return NULL;
+    const Term *outermost = NULL;
+    for (int i = dim->count - 1; i >= 0 && dim->terms[i].monomial->degree == 1; i--) {
+        const Term *term = &dim->terms[i];
+        const Atom *atom = term->monomial->atoms[0];
+        if (atom->count && atom->kind != ATOM_DIV && !one_operand_suffices(term))
+            return term;
+        if (atom->count && !outermost)
+            outermost = term;
+    }
+    return outermost;
 }
 
 /* Where intervals do not show that dim >= 0, replaces one operation by what bounds it. */
@@ -95,7 +107,7 @@ static bool prove_nonnegative(Dim dim, int *steps) {
         return prove_nonnegative(dim_add_int(scaled, divisor - 1), steps);
     }
     /* The atom equals one of its operands. In one direction each is also a bound. */
-    bool one_suffices = atom->kind == (factor > 0 ? ATOM_MAX : ATOM_MIN);
+    bool one_suffices = one_operand_suffices(term);
     for (int i = 0; i < atom->count; i++)
         if (prove_nonnegative(dim_add(rest, dim_mul_int(atom->operands[i], factor)), steps) ==
             one_suffices)
@@ -204,6 +216,49 @@ static Dim join(AtomKind kind, Dim a, Dim b) {
     if (count == 1)
         return set[0];
     return count <= MAX_OPERANDS ? dim_of_operation(kind, set, count) : NULL;
+}
+
+/* The min or max of two that the term is a multiple of, or NULL. */
+static const Atom *kink_of(Term term) {
+    const Atom *atom = term.monomial->atoms[0];
+    bool is_extreme = atom->kind == ATOM_MIN || atom->kind == ATOM_MAX;
+    return term.monomial->degree == 1 && is_extreme && atom->count == 2 ? atom : NULL;
+}
+
+/* max(a, b) is b + max(a - b, 0), and min(a, b) is a - max(a - b, 0). */
+static int64_t kink_slope(Term term) {
+    return kink_of(term)->kind == ATOM_MAX ? term.coefficient : -term.coefficient;
+}
+
+static void straighten(Sum *sum, Term term, int first) {
+    const Atom *atom = kink_of(term);
+    sum_add_term(sum, -term.coefficient, term.monomial);
+    sum_add(sum, atom->operands[first ^ (atom->kind == ATOM_MAX)], term.coefficient);
+}
+
+static bool bend_together(const Atom *a, const Atom *b, int first) {
+    Sum gap = {.pool = a->operands[0]->pool};
+    for (int i = 0; i < 2; i++) {
+        sum_add(&gap, a->operands[i], i ? -1 : 1);
+        sum_add(&gap, b->operands[i ^ first], i ? 1 : -1);
+    }
+    return !gap.failed && !gap.count && !gap.constant;
+}
+
+Dim cancel_kinks(Dim dim) {
+    for (int i = 0; i < dim->count; i++)
+        for (int j = 0; kink_of(dim->terms[i]) && j < i; j++) {
+            Term a = dim->terms[i], b = dim->terms[j];
+            for (int first = 0; kink_of(b) && kink_slope(a) == -kink_slope(b) && first < 2; first++)
+                if (bend_together(kink_of(a), kink_of(b), first)) {
+                    Sum sum = {.pool = dim->pool};
+                    sum_add(&sum, dim, 1);
+                    straighten(&sum, a, 0);
+                    straighten(&sum, b, first);
+                    return sum_finish(&sum);
+                }
+        }
+    return dim;
 }
 
 Dim dim_min(Dim a, Dim b) {

@@ -45,7 +45,8 @@ static void print_expr(Text *text, Dim dim);
 static void print_operand(Text *text, Dim dim, bool may_be_product) {
     const Atom *atom = dim_atom(dim);
     bool is_product = dim->count == 1 && !dim->constant && dim->terms[0].coefficient > 0;
-    bool bare = !dim->count || (atom && atom->kind != ATOM_DIV) || (may_be_product && is_product);
+    bool is_word = atom && atom->kind != ATOM_DIV && atom->kind != ATOM_BROADCAST;
+    bool bare = !dim->count || is_word || (may_be_product && is_product);
     text_add(text, bare ? "" : "(");
     print_expr(text, dim);
     text_add(text, bare ? "" : ")");

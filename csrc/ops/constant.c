@@ -113,9 +113,10 @@ static void infer_range(Node *node) {
         return;
     }
     Sym first = range_operand(node, 0), end = range_operand(node, 1), step = range_operand(node, 2);
-    if (first.divisor || end.divisor || step.divisor)
-        return;
-    dims[0] = dim_max_int(dim_ceil_div(dim_sub(end.value, first.value), step.value), 0);
+    dims[0] = dim_max_int(first.divisor || end.divisor || step.divisor
+                              ? sym_ceil(sym_divide(sym_subtract(end, first), step))
+                              : dim_ceil_div(dim_sub(end.value, first.value), step.value),
+                          0);
 }
 
 static bool evaluate_range(Eval *eval) {

@@ -26,6 +26,26 @@ static void reject_bodies(Node *node) {
     node_fault(node, FAULT_SIGNATURE, "its subgraph has the wrong number of inputs or outputs");
 }
 
+static void pass_result(Node *node, int index, const Graph *graph) {
+    const Value *result = node_input(graph->exit, index);
+    int64_t count = type_count(result_type(graph, index));
+    out_type(node, index, *result_type(graph, index));
+    if (node->outputs[index] && count >= 0 && count <= MAX_TRACKED_ELEMENTS)
+        node->outputs[index]->known = (Tensor *)value_elements(result);
+}
+
+/* Where the branches differ, a condition on sizes still says which size it is. */
+static void out_either(Node *node, int index, Dim condition, const Type *a, const Type *b) {
+    Type both = type_union(node_ir(node)->arena, a, b);
+    out_type(node, index, both);
+    Dim *dims = both.dims ? out_dims(node, index, both.rank) : NULL;
+    for (int i = 0; dims && i < both.rank; i++) {
+        dims[i] = both.dims[i];
+        if (!dims[i] && dim_is_resolved(a->dims[i]) && dim_is_resolved(b->dims[i]))
+            dims[i] = dim_choose(condition, a->dims[i], b->dims[i]);
+    }
+}
+
 static void infer_if(Node *node) {
     Graph *branches[] = {node_subgraph(node, "else_branch"), node_subgraph(node, "then_branch")};
     for (int i = 0; i < 2; i++)
@@ -36,13 +56,15 @@ static void infer_if(Node *node) {
         }
     infer_maybe_run(branches[0]);
     infer_maybe_run(branches[1]);
-    double condition;
-    bool decided = value_scalar(node_input(node, 0), &condition);
-    for (int i = 0; i < node->output_count; i++)
-        out_type(node, i,
-                 decided ? *result_type(branches[condition != 0], i)
-                         : type_union(node_ir(node)->arena, result_type(branches[0], i),
-                                      result_type(branches[1], i)));
+    const Tensor *symbols = in_symbols(node, 0);
+    Dim condition = symbols && symbols->count == 1 ? ((const Sym *)symbols->data)->value : NULL;
+    for (int i = 0; i < node->output_count; i++) {
+        if (dim_is_constant(condition))
+            pass_result(node, i, branches[!dim_is(condition, 0)]);
+        else
+            out_either(node, i, condition, result_type(branches[1], i),
+                       result_type(branches[0], i));
+    }
 }
 
 /* Whether `wider`, a union with `type`, has lost nothing of it. */
@@ -56,11 +78,13 @@ static bool is_same_knowledge(const Type *type, const Type *wider) {
     return !type->element || is_same_knowledge(type->element, wider->element);
 }
 
+/* Carried values follow the counter and the condition, and among the results the condition. */
+enum { FIRST_CARRIED = 2, FIRST_CARRIED_RESULT = 1 };
+
 typedef struct Iteration {
     Graph *body;
-    int count;                     /* of carried values */
-    int first_input, first_result; /* their places in the body */
-    Type *carried;                 /* what holds for each in every iteration */
+    int count;     /* of carried values */
+    Type *carried; /* what holds for each in every iteration */
 } Iteration;
 
 static Type without_shape(Arena *arena, const Type *type) {
@@ -75,14 +99,16 @@ static void infer_iteration(Ir *ir, Iteration loop) {
             if (is_last)
                 loop.carried[i] = without_shape(ir->arena, &loop.carried[i]);
             loop.carried[i].items = NULL;
-            Value *input = loop.body->inputs.items[loop.first_input + i];
+            Value *input = loop.body->inputs.items[FIRST_CARRIED + i];
             input->type = loop.carried[i];
             complete_type(ir, &input->type);
+            if (input->type.kind == TYPE_SEQUENCE && !input->type.length)
+                input->type.length = dim_fresh(ir->dims, NULL);
         }
         infer_maybe_run(loop.body);
         bool settled = true;
         for (int i = 0; i < loop.count && !is_last; i++) {
-            const Type *result = result_type(loop.body, loop.first_result + i);
+            const Type *result = result_type(loop.body, FIRST_CARRIED_RESULT + i);
             if (loop.carried[i].kind == TYPE_UNKNOWN)
                 continue;
             Type wider = type_union(ir->arena, &loop.carried[i], result);
@@ -96,22 +122,29 @@ static void infer_iteration(Ir *ir, Iteration loop) {
     }
 }
 
-static Iteration begin_iteration(Node *node, int count, int first_operand, int first_input,
-                                 int first_result) {
-    Iteration loop = {node_subgraph(node, "body"), count, first_input, first_result,
-                      NEW_ARRAY(node_ir(node)->arena, Type, count)};
-    for (int i = 0; i < count; i++)
-        loop.carried[i] = *in_type(node, first_operand + i);
-    return loop;
+/* The final size of something that each iteration changes by the same amount. */
+static Dim after_growth(Dim initial, Dim before, Dim after, Dim trips, uint32_t mark) {
+    Dim step = dim_sub(after, before);
+    return dim_is_fresh_since(step, mark) ? NULL : dim_add(initial, dim_mul(step, trips));
 }
 
-static void set_carried_outputs(Node *node, Iteration loop, uint32_t mark) {
+static void set_carried_output(Node *node, Iteration loop, int index, Dim trips, uint32_t mark) {
     Arena *arena = node_ir(node)->arena;
-    for (int i = 0; i < loop.count; i++) {
-        const Type *result = result_type(loop.body, loop.first_result + i);
-        Type type = type_forget_since(arena, &loop.carried[i], mark);
-        out_type(node, i, type.kind == result->kind ? type : without_shape(arena, result));
+    const Type *initial = in_type(node, FIRST_CARRIED + index);
+    const Type *before = &loop.body->inputs.items[FIRST_CARRIED + index]->type;
+    const Type *after = result_type(loop.body, FIRST_CARRIED_RESULT + index);
+    Type type = type_forget_since(arena, &loop.carried[index], mark);
+    if (type.kind != after->kind) {
+        out_type(node, index, without_shape(arena, after));
+        return;
     }
+    if (type.kind == TYPE_SEQUENCE && !type.length)
+        type.length = after_growth(initial->length, before->length, after->length, trips, mark);
+    for (int i = 0; type.dims && i < type.rank; i++)
+        if (!type.dims[i])
+            ((Dim *)type.dims)[i] =
+                after_growth(initial->dims[i], before->dims[i], after->dims[i], trips, mark);
+    out_type(node, index, type);
 }
 
 /* The output that stacks one result of each iteration. */
@@ -141,6 +174,32 @@ static Dim trip_count(const Node *node, const Graph *body) {
     return starts && continues ? dim_max_int(in_scalar(node, 0), 0) : NULL;
 }
 
+/* The counter is some number below the limit, which is enough to size x[i : i + 1]. */
+static void set_counter(const Node *node, Value *counter) {
+    Ir *ir = node_ir(node);
+    int64_t sizes[MAX_RANK];
+    counter->known = NULL;
+    if (type_count(&counter->type) != 1 || !type_is_static(&counter->type, sizes))
+        return;
+    Dim number = dim_fresh(ir->dims, NULL), last = dim_add_int(in_scalar(node, 0), -1);
+    counter->known = tensor_new(ir->arena, DT_SYMBOLIC, counter->type.rank, sizes);
+    ((Sym *)counter->known->data)->value = dim_at_least(last, 0) ? dim_min(number, last) : number;
+}
+
+/* Stacked results must have one shape, so an annotation may take the body's word for it. */
+static Type stacked_item(const Graph *body, int index, uint32_t mark) {
+    Ir *ir = body->ir;
+    Type item = type_forget_since(ir->arena, result_type(body, index), mark);
+    const Value *result = node_input(body->exit, index);
+    if (!result || !item.dims || !ir->dims->smallest_input)
+        return item;
+    Type declared = declared_type(result, true);
+    for (int i = 0; type_has_rank(&declared, item.rank) && i < item.rank; i++)
+        if (!item.dims[i] && dim_is_constant(declared.dims[i]))
+            ((Dim *)item.dims)[i] = declared.dims[i];
+    return item;
+}
+
 static void infer_loop(Node *node) {
     Ir *ir = node_ir(node);
     Graph *body = node_subgraph(node, "body");
@@ -159,11 +218,18 @@ static void infer_loop(Node *node) {
         *type = tensor_type(i ? DT_BOOL : DT_INT64, type->rank, type->dims);
         complete_type(ir, type);
     }
-    Iteration loop = begin_iteration(node, count, 2, 2, 1);
+    set_counter(node, body->inputs.items[0]);
+    Iteration loop = {body, count, NEW_ARRAY(ir->arena, Type, count)};
+    for (int i = 0; i < count; i++)
+        loop.carried[i] = *in_type(node, FIRST_CARRIED + i);
     infer_iteration(ir, loop);
-    set_carried_outputs(node, loop, mark);
-    for (int i = count; i < node->output_count; i++)
-        set_stacked_output(node, i, result_type(body, i + 1), 0, trip_count(node, body), mark);
+    Dim trips = trip_count(node, body);
+    for (int i = 0; i < count; i++)
+        set_carried_output(node, loop, i, trips, mark);
+    for (int i = count; i < node->output_count; i++) {
+        Type item = stacked_item(body, i + 1, mark);
+        set_stacked_output(node, i, &item, 0, trips, mark);
+    }
 }
 
 static Type without_axis(Node *node, const Type *type, int64_t axis, Dim *length) {
@@ -190,22 +256,22 @@ static void infer_scan(Node *node) {
     }
     int count = operands - (int)scanned;
     uint32_t mark = node_ir(node)->dims->next_id;
-    Iteration loop = begin_iteration(node, count, batched, 0, 0);
     Dim batch = NULL, length = NULL;
     for (int i = 0; i < operands; i++) {
         Type type = *in_type(node, batched + i);
         if (batched)
             type = without_axis(node, &type, 0, &batch);
-        if (i < count)
-            loop.carried[i] = type;
-        else
-            body->inputs.items[i]->type = without_axis(
-                node, &type, ints_at(node_ints(node, "scan_input_axes"), i - count, 0), &length);
-    }
-    infer_iteration(node_ir(node), loop);
-    set_carried_outputs(node, loop, mark);
-    for (int i = 0; i < node->output_count; i++) {
         if (i >= count)
+            type = without_axis(node, &type,
+                                ints_at(node_ints(node, "scan_input_axes"), i - count, 0), &length);
+        body->inputs.items[i]->type = type;
+    }
+    infer_maybe_run(body);
+    for (int i = 0; i < node->output_count; i++) {
+        /* Unlike in a Loop, the state must keep its shape. */
+        if (i < count)
+            out_type(node, i, body->inputs.items[i]->type);
+        else
             set_stacked_output(node, i, result_type(body, i),
                                ints_at(node_ints(node, "scan_output_axes"), i - count, 0), length,
                                mark);
@@ -260,7 +326,7 @@ static void infer_call(Node *node) {
     }
     infer_graph(body);
     for (int i = 0; i < node->output_count; i++)
-        out_type(node, i, *result_type(body, i));
+        pass_result(node, i, body);
 }
 
 const OpRule control_rules[] = {

@@ -283,7 +283,6 @@ static void infer_dropout(Node *node) {
 /* clang-format off */
 #define UNARY(op) {OP_##op, RULE_ELEMENTWISE, infer_like_input, evaluate_math, propagate_elementwise}
 #define BINARY(op) {OP_##op, RULE_ELEMENTWISE, infer_broadcast, evaluate_math, propagate_elementwise}
-#define ACTIVATION(op) {OP_##op, RULE_ELEMENTWISE, infer_like_input, NULL, NULL}
 #define BROADCASTING(op) {OP_##op, RULE_ELEMENTWISE, infer_broadcast, NULL, NULL}
 
 const OpRule elementwise_rules[] = {
@@ -297,11 +296,6 @@ const OpRule elementwise_rules[] = {
     BINARY(Div), BINARY(Equal), BINARY(Greater), BINARY(GreaterOrEqual), BINARY(Less),
     BINARY(LessOrEqual), BINARY(Max), BINARY(Min), BINARY(Mod), BINARY(Mul), BINARY(Or),
     BINARY(Pow), BINARY(Sub), BINARY(Sum), BINARY(Xor),
-
-    ACTIVATION(Celu), ACTIVATION(Elu), ACTIVATION(Gelu), ACTIVATION(HardSigmoid),
-    ACTIVATION(HardSwish), ACTIVATION(LeakyRelu), ACTIVATION(Mish), ACTIVATION(Selu),
-    ACTIVATION(Shrink), ACTIVATION(Softplus), ACTIVATION(Softsign), ACTIVATION(Swish),
-    ACTIVATION(ThresholdedRelu),
 
     BROADCASTING(BitShift), BROADCASTING(GeGLU), BROADCASTING(Mean), BROADCASTING(SwiGLU),
 

@@ -146,7 +146,10 @@ void track_elements(Node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (!node->outputs[i] || !is_small(node->outputs[i]))
             return;
-    bool any_known = node->op == OP_Shape || node->op == OP_Size || node->op == OP_SequenceLength;
+    /* These look further than at their inputs' elements. */
+    bool any_known = node->op == OP_Shape || node->op == OP_Size || node->op == OP_SequenceLength ||
+                     ((node->op == OP_Floor || node->op == OP_Cast) &&
+                      value_made_by(node_input(node, 0), OP_Mul));
     bool all_known = true;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);

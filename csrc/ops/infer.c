@@ -172,6 +172,7 @@ static void infer_foreign_subgraphs(Node *node) {
         Graph *graph = node->subgraphs[i].graph;
         for (size_t j = 0; j < graph->inputs.count; j++) {
             graph->inputs.items[j]->type = declared_type(graph->inputs.items[j], false);
+            graph->inputs.items[j]->known = NULL;
             complete_type(ir, &graph->inputs.items[j]->type);
         }
         infer_graph(graph);

@@ -187,6 +187,8 @@ void contiguous_strides(const Tensor *tensor, int64_t *strides);
 void copy_strided(Tensor *out, const Tensor *in, int64_t offset, int rank, const int64_t *dims,
                   const int64_t *strides);
 void copy_elements(Tensor *out, int64_t to, const Tensor *in, int64_t from, int64_t count);
+/* Whether `in` broadcasts to the shape of `like` without enlarging it. */
+bool broadcasts_to(const Tensor *in, const Tensor *like);
 /* `in` with as many elements as `like`, or with one, so that `index % count` reads it. */
 const Tensor *broadcast_elements(Arena *scratch, const Tensor *in, const Tensor *like);
 void expand_into(Tensor *out, const Tensor *in);

@@ -124,6 +124,27 @@ static void infer_arg_extreme(Node *node) {
         drop_axes(node, reduced);
 }
 
+static bool evaluate_arg_extreme(Eval *eval) {
+    const Tensor *in = eval->in[0];
+    int axis = resolve_axis(eval->node, node_int(eval->node, "axis", 0), in->rank);
+    int64_t size = in->dims[axis], inner = span_of(in, axis + 1, in->rank);
+    bool takes_last = node_int(eval->node, "select_last_index", 0);
+    double sign = eval->node->op == OP_ArgMax ? 1 : -1;
+    for (int64_t row = 0; row < eval->out[0]->count; row++) {
+        double best = -HUGE_VAL;
+        for (int64_t i = 0; i < size; i++) {
+            double x = sign * tensor_double(in, (row / inner * size + i) * inner + row % inner);
+            if (isnan(x) || (!dtype_is_float(in->dtype) && fabs(x) >= 0x1p53))
+                return false;
+            if (x > best || (takes_last && x == best)) {
+                best = x;
+                tensor_set_int(eval->out[0], row, i);
+            }
+        }
+    }
+    return size > 0;
+}
+
 static bool evaluate_cumulative_sum(Eval *eval) {
     const Tensor *in = eval->in[0];
     int64_t axis = eval->in[1]->count == 1 ? tensor_int(eval->in[1], 0) : in->rank;
@@ -155,8 +176,8 @@ const OpRule reduce_rules[] = {
     {OP_ReduceSumSquare, 0, infer_reduce, evaluate_reduce, NULL},
     {OP_ReduceLogSum, 0, infer_reduce, NULL, NULL},
     {OP_ReduceLogSumExp, 0, infer_reduce, NULL, NULL},
-    {OP_ArgMax, 0, infer_arg_extreme, NULL, NULL},
-    {OP_ArgMin, 0, infer_arg_extreme, NULL, NULL},
+    {OP_ArgMax, 0, infer_arg_extreme, evaluate_arg_extreme, NULL},
+    {OP_ArgMin, 0, infer_arg_extreme, evaluate_arg_extreme, NULL},
     {OP_CumSum, 0, infer_like_input, evaluate_cumulative_sum, NULL},
     {OP_CumProd, 0, infer_like_input, NULL, NULL},
     {OP_LogCumSumExp, 0, infer_like_input, NULL, NULL},

@@ -36,6 +36,35 @@ static void check_same_count(Node *node, const Type *input, const Type *output) 
                                           type_text(node_ir(node)->space.scratch, output)));
 }
 
+/* Whether the Reshape fails if `zero` is 0: the input is then empty, and the output cannot be. */
+static bool fails_at_zero(const Type *input, DimList shape, Dim zero) {
+    bool is_empty = false;
+    for (int i = 0; i < input->rank; i++)
+        is_empty |= dim_vanishes_with(input->dims[i], zero);
+    for (int i = 0; is_empty && i < shape.count; i++) {
+        Dim size = shape.items[i];
+        bool copies = i < input->rank && (dim_is(size, 0) || dim_vanishes_with(size, zero));
+        if (!dim_at_least(size, 0) || (copies && dim_vanishes_with(input->dims[i], zero)))
+            return false;
+    }
+    return is_empty;
+}
+
+/* A computed size that turns out to be 0 copies the input's size, just as a literal 0 does. */
+static Dim size_or_copy(const Type *input, DimList shape, int axis) {
+    Dim size = shape.items[axis], factors[MAX_FACTORS];
+    if (dim_at_least(size, 1) || (input->dims && axis >= input->rank))
+        return size;
+    if (!input->dims)
+        return NULL;
+    Dim copy = input->dims[axis];
+    for (int i = dim_factors(size, factors); copy != size && i-- > 0;)
+        if (!dim_at_least(factors[i], 1) && !dim_vanishes_with(copy, factors[i]) &&
+            !fails_at_zero(input, shape, factors[i]))
+            return dim_choose(dim_min_int(size, 1), size, copy);
+    return size;
+}
+
 static void infer_reshape(Node *node) {
     const Type *input = in_type(node, 0);
     DimList shape = value_list(node_input(node, 1));
@@ -54,8 +83,10 @@ static void infer_reshape(Node *node) {
             dims[i] = in_dim(node, 0, i);
         else if (dim_is(size, -1))
             wildcard = i;
-        else if (dim_is_constant(size) || dim_at_least(size, 0))
+        else if (dim_is_constant(size))
             dims[i] = size;
+        else if (dim_at_least(size, 0))
+            dims[i] = zero_copies ? size_or_copy(input, shape, i) : size;
         unknown += !dims[i];
     }
     /* Whatever a single unknown entry holds, the number of elements decides its size. */

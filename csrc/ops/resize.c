@@ -19,42 +19,18 @@ Value *resize_scales(const Node *node) {
     return unless_empty(node_input(node, node->opset < 11 ? 1 : RESIZE_SCALES));
 }
 
-/* Runtimes multiply in float32 and round down. For a symbolic size, look for a fraction that
- * gives the same at every size up to LARGEST; only at its multiples could rounding show. */
-static Dim scale_size(const Node *node, Dim size, float scale) {
-    enum { LARGEST = 1 << 14, LARGEST_DIVISOR = 128 };
-    int64_t number;
-    if (!(scale > 0 && scale < 1e6F))
-        return NULL;
-    if (dim_value(size, &number))
-        return number <= INT32_MAX ? dim_of(node, (int64_t)((float)number * scale)) : NULL;
-    for (int64_t divisor = 1; divisor <= LARGEST_DIVISOR; divisor++) {
-        int64_t factor = llround((double)scale * (double)divisor);
-        if ((float)((double)factor / (double)divisor) != scale)
-            continue;
-        bool is_binary = !(divisor & (divisor - 1));
-        for (int64_t n = 1; !is_binary && n * divisor <= LARGEST; n++)
-            if ((int64_t)((float)(n * divisor) * scale) != n * factor)
-                return NULL;
-        return dim_div_int(dim_mul_int(size, factor), divisor);
-    }
-    return NULL;
-}
-
 static Dim scaled_size(const Node *node, Dim size, int index, int count) {
     Attr listed = node_attr(node, "scales");
     if (listed)
-        return listed->n_floats == (size_t)count ? scale_size(node, size, listed->floats[index])
-                                                 : NULL;
+        return listed->n_floats == (size_t)count ? scale_size(size, listed->floats[index]) : NULL;
     const Tensor *scales = value_elements(resize_scales(node));
-    if (!scales || scales->count != count)
+    /* The standard also scales by the region's extent, and onnxruntime does not. */
+    if (!scales || scales->count != count ||
+        node_string_is(node, "coordinate_transformation_mode", "", "tf_crop_and_resize"))
         return NULL;
     if (scales->dtype == DT_SYMBOLIC)
         return sym_floor(sym_multiply((Sym){size, NULL}, ((const Sym *)scales->data)[index]));
-    Dim scaled = scale_size(node, size, (float)tensor_double(scales, index));
-    /* The standard also scales by the region's extent, and onnxruntime does not. */
-    bool crops = node_string_is(node, "coordinate_transformation_mode", "", "tf_crop_and_resize");
-    return crops ? NULL : scaled;
+    return scale_size(size, (float)tensor_double(scales, index));
 }
 
 static void keep_aspect_ratio(const Node *node, Dim *dims, const int *axes, int count) {
@@ -133,7 +109,7 @@ static void infer_affine_grid(Node *node) {
 }
 
 const OpRule resize_rules[] = {
-    {OP_Resize, 0, infer_resize, NULL, NULL},
+    {OP_Resize, 0, infer_resize, evaluate_resize, NULL},
     {OP_Upsample, 0, infer_resize, NULL, NULL},
     {OP_GridSample, 0, infer_grid_sample, NULL, NULL},
     {OP_MsGridSample, 0, infer_grid_sample, NULL, NULL},

@@ -8,3 +8,5 @@ enum { RESIZE_ROI = 1, RESIZE_SCALES = 2, RESIZE_SIZES = 3 };
  * omitted, which is how opset 11 writes that. */
 Value *resize_scales(const Node *node);
 Value *resize_sizes(const Node *node);
+
+bool evaluate_resize(Eval *eval);

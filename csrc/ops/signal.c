@@ -45,20 +45,32 @@ static void infer_window(Node *node) {
     OUT_SHAPE(node, 0, in_scalar(node, 0));
 }
 
-static bool evaluate_window(Eval *eval) {
-    static const double weights[][3] = {
-        {0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
-    Op op = eval->node->op;
-    const double *weight = weights[(op == OP_HammingWindow) + 2 * (op == OP_BlackmanWindow)];
+/* a - b cos(t) + c cos(2t) */
+static bool fill_window(Eval *eval, double a, double b, double c) {
     Tensor *out = eval->out[0];
     int64_t period = out->count - !node_int(eval->node, "periodic", 1);
     if (!period || !dtype_is_float(out->dtype))
         return false;
     for (int64_t i = 0; i < out->count; i++) {
         double angle = 2 * acos(-1) * (double)i / (double)period;
-        tensor_set_double(out, i, weight[0] - weight[1] * cos(angle) + weight[2] * cos(2 * angle));
+        tensor_set_double(out, i, a - b * cos(angle) + c * cos(2 * angle));
     }
     return true;
+}
+
+static bool evaluate_hann(Eval *eval) {
+    return fill_window(eval, 0.5, 0.5, 0);
+}
+
+static bool evaluate_hamming(Eval *eval) {
+    if (eval->node->opset < 29)
+        return fill_window(eval, 25.0 / 46, 21.0 / 46, 0);
+    return fill_window(eval, node_float(eval->node, "alpha", 0.54),
+                       node_float(eval->node, "beta", 0.46), 0);
+}
+
+static bool evaluate_blackman(Eval *eval) {
+    return fill_window(eval, 0.42, 0.5, 0.08);
 }
 
 static void infer_mel_weights(Node *node) {
@@ -69,9 +81,9 @@ static void infer_mel_weights(Node *node) {
 const OpRule signal_rules[] = {
     {OP_DFT, 0, infer_dft, NULL, NULL},
     {OP_STFT, 0, infer_stft, NULL, NULL},
-    {OP_HannWindow, 0, infer_window, evaluate_window, NULL},
-    {OP_HammingWindow, 0, infer_window, evaluate_window, NULL},
-    {OP_BlackmanWindow, 0, infer_window, evaluate_window, NULL},
+    {OP_HannWindow, 0, infer_window, evaluate_hann, NULL},
+    {OP_HammingWindow, 0, infer_window, evaluate_hamming, NULL},
+    {OP_BlackmanWindow, 0, infer_window, evaluate_blackman, NULL},
     {OP_MelWeightMatrix, 0, infer_mel_weights, NULL, NULL},
     {0},
 };

@@ -19,7 +19,25 @@ static Dim clamp_index(Dim index, Dim size, int64_t low, Dim high) {
     if (dim_at_most(index, -1))
         return from_end;
     Dim from_start = dim_min(index, high), is_negative = dim_less(index, dim_sub(index, index));
-    return dim_add(from_start, dim_mul(is_negative, dim_sub(from_end, from_start)));
+    return dim_choose(is_negative, from_end, from_start);
+}
+
+/* An index counted from the start, without clamping; NULL if its sign is not known. */
+static Dim plain_index(Dim index, Dim size) {
+    if (dim_is_constant(index) && (dim_at_least(index, FAR) || dim_at_most(index, -FAR)))
+        return dim_at_least(index, 0) ? size : dim_sub(size, size);
+    if (dim_at_least(index, 0))
+        return index;
+    return dim_at_most(index, -1) ? dim_add(index, size) : NULL;
+}
+
+/* How much of [start, end) lies in [0, size). This is shorter than clamping each end. */
+static Dim overlap(Dim start, Dim end, Dim size) {
+    Dim from_zero = dim_min(end, size);
+    if (dim_is(start, 0))
+        return dim_max_int(from_zero, 0);
+    Dim from_start = dim_min(dim_sub(end, start), dim_sub(size, start));
+    return dim_max_int(dim_at_least(start, 0) ? from_start : dim_min(from_start, from_zero), 0);
 }
 
 static SliceAxis slice_one(Dim size, Dim start, Dim end, Dim step_dim) {
@@ -31,10 +49,12 @@ static SliceAxis slice_one(Dim size, Dim start, Dim end, Dim step_dim) {
     if (step < 0 && dim_is_constant(end) && dim_at_least(end, INT32_MAX))
         return (SliceAxis){NULL, NULL, step};
     Dim first = clamp_index(start, size, 0, high);
-    Dim last = clamp_index(end, size, step > 0 ? 0 : -1, high);
-    Dim distance = step > 0 ? dim_sub(last, first) : dim_sub(first, last);
-    if (!dim_is(first, 0) || step < 0)
-        distance = dim_max_int(distance, 0);
+    Dim distance =
+        step > 0 ? overlap(plain_index(start, size), plain_index(end, size), size) : NULL;
+    if (!distance) {
+        Dim last = clamp_index(end, size, step > 0 ? 0 : -1, high);
+        distance = dim_max_int(step > 0 ? dim_sub(last, first) : dim_sub(first, last), 0);
+    }
     int64_t stride = min_int(step > 0 ? step : -step, FAR);
     return (SliceAxis){first, dim_div_int(dim_add_int(distance, stride - 1), stride), step};
 }

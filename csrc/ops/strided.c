@@ -71,6 +71,14 @@ void expand_into(Tensor *out, const Tensor *in) {
     copy_strided(out, in, 0, out->rank, out->dims, strides);
 }
 
+bool broadcasts_to(const Tensor *in, const Tensor *like) {
+    int added = like->rank - in->rank;
+    for (int i = 0; added >= 0 && i < in->rank; i++)
+        if (in->dims[i] != 1 && in->dims[i] != like->dims[added + i])
+            return false;
+    return added >= 0;
+}
+
 const Tensor *broadcast_elements(Arena *scratch, const Tensor *in, const Tensor *like) {
     if (in->count == 1 || in->count == like->count)
         return in;

@@ -82,6 +82,27 @@ Dim sym_ceil(Sym sym) {
     return sym.divisor ? dim_ceil_div(sym.value, sym.divisor) : sym.value;
 }
 
+Dim scale_size(Dim size, float scale) {
+    enum { LARGEST_DIVISOR = 128 };
+    int64_t number;
+    if (!(scale > 0 && scale < 1e6F))
+        return NULL;
+    if (dim_value(size, &number))
+        return number >= 0 && number <= INT32_MAX
+                   ? dim_add_int(size, (int64_t)((float)number * scale) - number)
+                   : NULL;
+    for (int64_t divisor = 1; divisor <= LARGEST_DIVISOR; divisor++) {
+        int64_t factor = llround((double)scale * (double)divisor);
+        double ratio = (double)factor / (double)divisor;
+        /* A scale that falls short of its fraction by more than this rounds some whole products
+         * down to the number below. */
+        if ((float)ratio == scale)
+            return scale >= ratio * (1 - 0x1p-25) ? dim_div_int(dim_mul_int(size, factor), divisor)
+                                                  : NULL;
+    }
+    return NULL;
+}
+
 static Dim negation(Dim truth) {
     return dim_add_int(dim_mul_int(truth, -1), 1);
 }
@@ -140,18 +161,25 @@ static Sym add(Sym a, Sym b, int sign) {
     return over_both(sum, a, b);
 }
 
+Sym sym_subtract(Sym a, Sym b) {
+    return add(a, b, -1);
+}
+
+Sym sym_divide(Sym a, Sym b) {
+    int sign = dim_at_most(b.value, -1) ? -1 : 1;
+    if (!is_exact(a) || !is_exact(b))
+        return unknown;
+    return fraction(dim_mul_int(times(a.value, b.divisor), sign),
+                    dim_mul_int(times(b.value, a.divisor), sign));
+}
+
 static Sym binary(const Node *node, Sym a, Sym b) {
     if (node->op == OP_Add || node->op == OP_Sum || node->op == OP_Sub)
         return add(a, b, node->op == OP_Sub ? -1 : 1);
     if (node->op == OP_Mul)
         return sym_multiply(a, b);
-    if (node->op == OP_Div && dtype_is_float(in_type(node, 0)->dtype)) {
-        int sign = dim_at_most(b.value, -1) ? -1 : 1;
-        if (!is_exact(a) || !is_exact(b))
-            return unknown;
-        return fraction(dim_mul_int(times(a.value, b.divisor), sign),
-                        dim_mul_int(times(b.value, a.divisor), sign));
-    }
+    if (node->op == OP_Div && dtype_is_float(in_type(node, 0)->dtype))
+        return sym_divide(a, b);
     return a.divisor || b.divisor ? unknown : whole(whole_binary(node, a.value, b.value));
 }
 
@@ -206,9 +234,7 @@ static Sym choose(Sym condition, Sym a, Sym b) {
         return dim_is(condition.value, 0) ? b : a;
     if (a.divisor || b.divisor)
         return unknown;
-    if (a.value == b.value)
-        return a;
-    return whole(dim_add(b.value, dim_mul(condition.value, dim_sub(a.value, b.value))));
+    return whole(dim_choose(condition.value, a.value, b.value));
 }
 
 static Sym clip(const Node *node, const Sym *operands) {
@@ -238,6 +264,31 @@ static bool holds_sizes(int dtype) {
            dtype == DT_DOUBLE;
 }
 
+/* Exporters write int(size * 0.8) with a product that is no exact fraction, but whose floor is. */
+static void round_products_down(const Node *node, Tensor *out) {
+    const Node *product = value_made_by(node_input(node, 0), OP_Mul);
+    bool rounds = node->op == OP_Floor ||
+                  (node->op == OP_Cast && dtype_is_integer(node->outputs[0]->type.dtype));
+    if (!product || !rounds || in_type(node, 0)->dtype != DT_FLOAT)
+        return;
+    Arena *scratch = node_ir(node)->space.scratch;
+    for (int side = 0; side < 2; side++) {
+        const Tensor *sizes = in_symbols(product, side);
+        const Tensor *scales = value_elements(node_input(product, !side));
+        if (!sizes || !scales || scales->dtype != DT_FLOAT || !out->count)
+            continue;
+        sizes = broadcast_elements(scratch, sizes, out);
+        scales = broadcast_elements(scratch, scales, out);
+        for (int64_t at = 0; at < out->count; at++) {
+            Sym size = ((const Sym *)sizes->data)[at % sizes->count];
+            Sym *result = &((Sym *)out->data)[at];
+            if (!result->value && !size.divisor && dim_at_least(size.value, 0))
+                *result =
+                    whole(scale_size(size.value, (float)tensor_double(scales, at % scales->count)));
+        }
+    }
+}
+
 void propagate_elementwise(Node *node, Tensor *out) {
     enum { MAX_INPUTS = 8 };
     const Tensor *inputs[MAX_INPUTS] = {0};
@@ -257,4 +308,5 @@ void propagate_elementwise(Node *node, Tensor *out) {
                 operands[i] = ((const Sym *)inputs[i]->data)[at % inputs[i]->count];
         ((Sym *)out->data)[at] = apply(node, operands, count);
     }
+    round_products_down(node, out);
 }
