@@ -65,8 +65,9 @@ struct Node {
     Graph *body; /* of a function call, instantiated for inference */
     Fault fault; /* what inference found wrong */
     const char *fault_message;
-    uint32_t mark; /* for whichever pass is running */
-    bool is_new;   /* its name may clash with another */
+    uint32_t mark;  /* its position while it is imported */
+    uint32_t swept; /* the last sweep that passed it */
+    bool is_new;    /* its name may clash with another */
 };
 
 struct Graph {
@@ -102,7 +103,7 @@ struct Ir {
     bool room_ran_out; /* and a new allowance might have paid for what was declined */
     size_t function_nodes;
     size_t visited_nodes;
-    uint32_t next_id;
+    uint32_t next_id, sweep_count;
     int speculation;      /* above 0 while inferring code that may never run */
     bool inputs_changed;  /* so declared names of dimensions may be out of date */
     bool sizes_are_stale; /* declared numbers are known to be out of date */

@@ -8,7 +8,7 @@ static bool is_twin_constant(const void *entry, const void *key) {
             tensor_equal(value->graph->ir->space, earlier->constant, value->constant));
 }
 
-void share_constants(Duplicates *seen, Node *node) {
+void share_constants(Seen *seen, Node *node) {
     Ir *ir = node_ir(node);
     /* Quantizers give each consumer its own weight and DequantizeLinear on purpose. */
     for (int i = node_has_flag(node, RULE_QUANTIZES); i < node->input_count; i++) {
@@ -63,11 +63,9 @@ static bool same_inputs(const Node *a, const Node *b) {
 
 static bool is_twin_node(const void *entry, const void *key) {
     const Node *earlier = entry, *node = key;
-    if (earlier == node)
-        return true;
-    if (!earlier->graph || earlier->op != node->op || earlier->schema != node->schema ||
-        earlier->output_count != node->output_count || !same_inputs(earlier, node) ||
-        !graph_is_within(node->graph, earlier->graph))
+    if (earlier == node || !earlier->graph || earlier->op != node->op ||
+        earlier->schema != node->schema || earlier->output_count != node->output_count ||
+        !same_inputs(earlier, node) || !graph_is_within(node->graph, earlier->graph))
         return false;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !earlier->outputs[i])
@@ -89,17 +87,21 @@ static uint64_t node_hash(const Node *node) {
     return hash_mix(hash, node->op);
 }
 
-bool merge_duplicate(Duplicates *seen, Node *node) {
-    Ir *ir = node_ir(node);
-    if (!ir->rules[node->op] || node->op == OP_Call || node->op == OP_Constant ||
-        node->op == OP_Identity || node->subgraph_count ||
-        node_has_flag(node, RULE_RANDOM | RULE_QUANTIZES))
-        return false;
-    uint64_t hash = node_hash(node);
-    Node *twin = table_find(&seen->nodes, hash, is_twin_node, node);
+static bool is_mergeable(const Node *node) {
+    return node_ir(node)->rules[node->op] && node->op != OP_Call && node->op != OP_Constant &&
+           node->op != OP_Identity && !node->subgraph_count && !node->fault &&
+           !node_has_flag(node, RULE_RANDOM | RULE_QUANTIZES);
+}
+
+void remember_node(Seen *seen, Node *node) {
+    if (is_mergeable(node))
+        table_add(node_ir(node)->arena, &seen->nodes, node_hash(node), node);
+}
+
+bool merge_duplicate(Seen *seen, Node *node) {
+    Node *twin =
+        is_mergeable(node) ? table_find(&seen->nodes, node_hash(node), is_twin_node, node) : NULL;
     if (!twin)
-        table_add(ir->arena, &seen->nodes, hash, node);
-    if (!twin || twin == node)
         return false;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])

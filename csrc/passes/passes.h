@@ -34,14 +34,37 @@ void remove_unused_producers(Ir *ir, Values values);
 void remove_unused_constants(Graph *graph, bool only_new);
 
 /* One sweep's memory of the values that it has passed. */
-typedef struct Duplicates {
+typedef struct Seen {
     Table nodes, constants;
-} Duplicates;
+    Table size_lists; /* values whose elements are known sizes, by those elements */
+    Table sizes;      /* for each size, the first Shape that lists it */
+} Seen;
 
 /* Points the node at the first of each set of equal constants. */
-void share_constants(Duplicates *seen, Node *node);
+void share_constants(Seen *seen, Node *node);
 /* Replaces the node by an earlier one that computes the same. */
-bool merge_duplicate(Duplicates *seen, Node *node);
+bool merge_duplicate(Seen *seen, Node *node);
+void remember_node(Seen *seen, Node *node);
+/* Replaces shape arithmetic by an earlier value that holds the same sizes, or by one node. */
+bool reuse_sizes(Seen *seen, Node *node);
+void remember_sizes(Seen *seen, Node *node);
+
+/* Matching */
+
+/* Replaces the node by `value`, unless an output's name would need an Identity in its place. */
+bool bypass_node(Node *node, Value *value);
+/* The node that makes input `index`, if it is a sound `op` whose only user is `node`. */
+Node *exclusive_producer(const Node *node, int index, Op op);
+/* Whether every element is the same known number. */
+bool value_is_uniform(const Value *value, double *number);
+bool value_is_all(const Value *value, double number);
+/* Whether broadcasting `operand` against `x` certainly leaves the shape of `x`. */
+bool broadcasts_into(const Type *operand, const Type *x);
+/* The node that makes `value`, if it only reshapes. */
+Node *reshaping_producer(const Value *value);
+/* `x` in the shape of `to`, by one node without computed operands; NULL if there is none. */
+Value *build_reshape_to(Builder *b, Value *x, const Type *to);
+bool can_reshape_to(const Type *from, const Type *to);
 
 /* Folding may grow a file by 5% or 1 MB, whichever is more. `file_bytes` counts the weights. */
 void open_allowance(Ir *ir, uint64_t file_bytes);

@@ -5,7 +5,7 @@ typedef struct Sweep {
     Ir *ir;
     VEC(const Rewrite *) rewrites[OP_COUNT];
     bool simplifies;
-    Duplicates seen;
+    Seen seen;
     size_t edit_limit; /* ends rewrites that would undo each other forever */
 } Sweep;
 
@@ -28,6 +28,8 @@ static const char *apply_first(Sweep *sweep, Node *node) {
         share_constants(&sweep->seen, node);
         if (merge_duplicate(&sweep->seen, node))
             return "merge-duplicate-node";
+        if (reuse_sizes(&sweep->seen, node))
+            return "reuse-sizes";
     }
     for (size_t i = 0; i < sweep->rewrites[node->op].count; i++)
         if (sweep->rewrites[node->op].items[i]->apply(node))
@@ -50,10 +52,15 @@ static Node *visit(Sweep *sweep, Node *node) {
 
     const char *fired = apply_first(sweep, node);
     if (!fired) {
+        node->swept = ir->sweep_count;
         ir->speculation++;
         for (int i = 0; i < node->subgraph_count; i++)
             sweep_graph(sweep, node->subgraphs[i].graph);
         ir->speculation--;
+        if (sweep->simplifies) {
+            remember_node(&sweep->seen, node);
+            remember_sizes(&sweep->seen, node);
+        }
         return node_after(node);
     }
     ir_note_change(ir, fired);
@@ -74,6 +81,9 @@ static void sweep_graph(Sweep *sweep, Graph *graph) {
 static void sweep_model(Sweep *sweep) {
     table_clear(&sweep->seen.nodes);
     table_clear(&sweep->seen.constants);
+    table_clear(&sweep->seen.size_lists);
+    table_clear(&sweep->seen.sizes);
+    sweep->ir->sweep_count++;
     infer_inputs(sweep->ir);
     sweep_graph(sweep, sweep->ir->graph);
 }
