@@ -41,7 +41,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) {
     if (size && count > (SIZE_MAX / 4) / size)
         out_of_memory(arena);
     size_t bytes = (count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (bytes >= (size_t)BLOCK_BYTES / 4 + (BLOCK_BYTES > 0) || BLOCK_BYTES == 0)
+    if (BLOCK_BYTES == 0 || bytes > BLOCK_BYTES / 4)
         return add_block(arena, bytes);
     if (bytes > arena->left || !arena->next) {
         arena->next = add_block(arena, BLOCK_BYTES);
