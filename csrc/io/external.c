@@ -25,6 +25,15 @@ static const char *entry_value(Arena *arena, const Pb__Tensor *tensor, const cha
     return value;
 }
 
+/* The Hugging Face cache links large files on to <cache>/blobs/xx/, which any model in that cache
+ * may use. */
+static bool is_shared_cache_blob(Arena *arena, const char *path, const char *model_folder) {
+    const char *blobs = path_folder(arena, path_folder(arena, path));
+    FileStatus marker;
+    return path_is_inside(model_folder, path_folder(arena, blobs)) &&
+           sys_status(path_join(arena, blobs, ".huggingface-shared-blobs"), false, &marker);
+}
+
 static DataFile open_data_file(Document *document, const char *location) {
     Arena *arena = document->arena;
     if (!document->location)
@@ -40,7 +49,8 @@ static DataFile open_data_file(Document *document, const char *location) {
         path = sys_resolve(arena, path_join(arena, real_folder, location));
     if (!path)
         return (DataFile){NULL, arena_string(arena, sys_error())};
-    if (!path_is_inside(path, folder) && !path_is_inside(path, real_folder))
+    if (!path_is_inside(path, folder) && !path_is_inside(path, real_folder) &&
+        !is_shared_cache_blob(arena, path, folder))
         return (DataFile){NULL, "it lies outside the model's folder"};
     DataFile file;
     file.source = store_open(&document->store, path, &file.problem);
