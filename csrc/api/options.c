@@ -7,6 +7,7 @@ static void parse_opset(Arena *arena, Options *options, const char *text) {
     if (!parse_count(text, &opset) || opset < OLDEST_OPSET || opset > NEWEST_OPSET)
         REFUSE(arena, "the opset must be from %d to %d, not %s", OLDEST_OPSET, NEWEST_OPSET, text);
     options->goal.opset = (int)opset;
+    options->goal.is_asked = true;
 }
 
 static void parse_simplify(Arena *arena, Options *options, const char *text) {
@@ -18,7 +19,8 @@ static void parse_simplify(Arena *arena, Options *options, const char *text) {
 static void parse_grid_sample(Arena *arena, Options *options, const char *text) {
     static const char *const names[] = {[SPELLING_MICROSOFT] = MICROSOFT_DOMAIN,
                                         [SPELLING_MMDEPLOY] = "mmdeploy",
-                                        [SPELLING_MMCV] = "mmcv"};
+                                        [SPELLING_MMCV] = "mmcv",
+                                        [SPELLING_DECOMPOSE] = "decompose"};
     Text known = {.arena = arena};
     for (size_t i = SPELLING_ANY + 1; i < COUNT_OF(names); i++) {
         if (same_string(text, names[i])) {

@@ -64,10 +64,11 @@ static Op choose_operator(const Node *node, Goal goal) {
     static const Op spellings[] = {[SPELLING_ANY] = OP_MsGridSample,
                                    [SPELLING_MICROSOFT] = OP_MsGridSample,
                                    [SPELLING_MMDEPLOY] = OP_MmdeployGridSampler,
-                                   [SPELLING_MMCV] = OP_MmcvGridSampler};
+                                   [SPELLING_MMCV] = OP_MmcvGridSampler,
+                                   [SPELLING_DECOMPOSE] = OP_Unknown};
     bool is_custom = node->op != OP_GridSample, is_asked = goal.grid_sample != SPELLING_ANY;
     if (goal.opset >= STANDARD_SINCE)
-        return is_custom && goal.opset == node_ir(node)->opset ? node->op : OP_GridSample;
+        return is_custom && !goal.is_asked ? node->op : OP_GridSample;
     return is_custom && !is_asked ? node->op : spellings[goal.grid_sample];
 }
 
@@ -78,6 +79,8 @@ const char *lower_grid_sample(Node *node, Goal goal) {
         return NULL;
     }
     Sampling sampling;
+    if (op == OP_Unknown)
+        return "it cannot be decomposed";
     if (node->fault)
         return node->fault_message;
     if (!read_sampling(node, &sampling))

@@ -1,4 +1,4 @@
-/* Bringing every node to one opset. */
+/* Bringing every node to one opset, one version of its operator at a time. */
 #pragma once
 
 #include "ops/builder.h"
@@ -8,18 +8,87 @@ typedef enum Spelling {
     SPELLING_ANY, /* a custom one stays as it is; a standard one becomes com.microsoft */
     SPELLING_MICROSOFT,
     SPELLING_MMDEPLOY,
-    SPELLING_MMCV
+    SPELLING_MMCV,
+    SPELLING_DECOMPOSE /* at any opset */
 } Spelling;
 
 typedef struct Goal {
     int opset;
+    bool is_asked; /* by the user, rather than being the model's own */
     Spelling grid_sample;
 } Goal;
 
-/* Returns whether anything changed. Fails with ONNXFIX_CANNOT_CONVERT, listing every node that
- * cannot be expressed. */
+/* The model has been inferred with input dimensions that may be 0. Returns whether anything
+ * changed. Fails with ONNXFIX_CANNOT_CONVERT, listing every node that cannot be expressed. */
 bool lower_model(Ir *ir, Goal goal);
 
+/* Takes a sound, inferred node across one change of its operator, and returns NULL, or why it
+ * cannot. It has two ways:
+ *
+ * - Edit the node's inputs and attributes into the form on the other side. The driver then moves
+ *   it there: it drops attributes that are missing there and hold their default, writes out those
+ *   whose default differs, and trims unused outputs. Element types are checked only at the goal.
+ * - Replace and remove the node. New nodes may be of any opset, and are converted in turn.
+ *
+ * A refusal abandons the whole conversion, so it may leave half-built nodes behind. */
+typedef const char *(*Adapter)(Node *node, Goal goal);
+
+/* A change of an operator that means more than the driver does by itself. */
+typedef struct Lowering {
+    Op op;
+    int version;    /* the opset that made the change, or that introduced the operator */
+    Adapter down; /* from that version; for an operator's first version, its decomposition */
+    Adapter up;   /* to that version */
+    /* For the docs. `lowest` is the lowest opset that a decomposition reaches, and otherwise 0.
+     * `limits` says what `down` refuses, or is NULL. */
+    int lowest;
+    const char *limits;
+} Lowering;
+
+/* Rewrites a node, in the form of the goal's opset, that has an element type which the operator
+ * does not take there. Returns false to leave it to a cast to a wider type. */
+typedef struct Retyping {
+    Op op;
+    bool (*apply)(Node *node, Goal goal);
+} Retyping;
+
+/* Each ends with an empty row. */
+#define FAMILY(name) extern const Lowering name##_lowerings[];
+#include "lower/families.def"
+#undef FAMILY
+extern const Retyping retypings[];
+
+const Lowering *find_lowering(Op op, int version);
+
+/* Moves a node to the version before or after its own. Returns why it cannot, or NULL. */
+const char *step_down(Node *node, Goal goal);
+const char *step_up(Node *node, Goal goal);
+/* Makes the element types of a node that has reached the goal valid there. Likewise. */
+const char *settle_types(Node *node, Goal goal);
+
 bool is_grid_sample(const Node *node);
-/* Returns why it cannot, or NULL. */
+/* From any spelling to the one that the goal calls for. Likewise. */
 const char *lower_grid_sample(Node *node, Goal goal);
+
+/* Sets the IR version that the opset and the element types call for. */
+void set_ir_version(Ir *ir);
+
+/* For adapters */
+
+/* Decompositions are written in this opset, whatever the goal. */
+enum { DIALECT = 22 };
+
+static inline Builder dialect_at(Node *node) {
+    return (Builder){node_ir(node), node, DIALECT};
+}
+
+/* Replaces each output that is used by the value at its position, and removes the node. Returns
+ * NULL, so that an adapter can end with `return replace_outputs(...)`. */
+const char *replace_outputs(Node *node, Values values);
+
+/* A reason with numbers or names in it. */
+#define REASON(node, ...) arena_format(node_ir(node)->arena, __VA_ARGS__)
+
+/* A constant list moves between input `index` and the attribute. An absent one stays absent. */
+const char *input_to_attribute(Node *node, int index, const char *attribute);
+const char *attribute_to_input(Node *node, const char *attribute, int index);

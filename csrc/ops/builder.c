@@ -129,6 +129,33 @@ Value *build_slice(Builder *b, Value *x, Ints starts, Ints ends, Ints axes, Ints
     return BUILD(b, Slice, x, first, last, along, steps.items ? build_ints(b, steps) : NULL);
 }
 
+static Value *build_size_of_rank(Builder *b, Value *x, int axis, int rank) {
+    int64_t size;
+    if (x->type.dims && axis < 0)
+        axis += x->type.rank;
+    if (x->type.dims && axis >= 0 && axis < x->type.rank && dim_value(x->type.dims[axis], &size))
+        return build_int64(b, rank, INTS(size));
+    Value *shape = BUILD(b, Shape, x);
+    return build_gather(b, shape, build_int64(b, rank, INTS(axis)), 0);
+}
+
+Value *build_size(Builder *b, Value *x, int axis) {
+    return build_size_of_rank(b, x, axis, 1);
+}
+
+Value *build_scalar_size(Builder *b, Value *x, int axis) {
+    return build_size_of_rank(b, x, axis, 0);
+}
+
+Value *build_range(Builder *b, Value *count) {
+    Value *zero = build_int(b, 0), *one = build_int(b, 1);
+    return BUILD(b, Range, zero, count, one);
+}
+
+Value *build_number_like(Builder *b, const Value *x, double number) {
+    return build_scalar(b, x->type.dtype, number);
+}
+
 bool replace_node(Node *node, Value *value) {
     value_replace(node->outputs[0], value);
     if (node_is_unused(node))

@@ -60,6 +60,14 @@ Value *build_slice(Builder *b, Value *x, Ints starts, Ints ends, Ints axes, Ints
 Node *build_split(Builder *b, Value *x, int axis, Ints sizes);
 Value *build_reduce(Builder *b, Op op, Value *x, Ints axes, bool keep_dims);
 
+/* Sizes at run time, as int64. They are constants where inference knows the number. */
+Value *build_size(Builder *b, Value *x, int axis);        /* a vector of one element */
+Value *build_scalar_size(Builder *b, Value *x, int axis); /* a scalar */
+/* 0, 1, ... up to, but without, the int64 scalar `count`. */
+Value *build_range(Builder *b, Value *count);
+/* A scalar of the same element type as `x`. */
+Value *build_number_like(Builder *b, const Value *x, double number);
+
 /* Points the users of the node's first output at `value`, and removes the node if that leaves it
  * unused. Always true, so that a rewrite can end with `return replace_node(...)`. */
 bool replace_node(Node *node, Value *value);

@@ -93,28 +93,40 @@ static bool merge_slices(Node *node) {
     return replace_node(node, build_cuts(&b, node_input(first, 0), &outer));
 }
 
-/* A computed bound that is the end of its axis, or a fixed distance from it, needs no computing. */
-static bool use_constant_bounds(Node *node) {
-    SliceAxis axes[MAX_RANK];
-    Cuts cuts;
-    if (read_cuts(node, &cuts) || !slice_axes(node, axes))
-        return false;
-    for (int i = 0; i < in_rank(node, 0); i++) {
-        Dim size = in_dim(node, 0, i), end = dim_add(axes[i].start, axes[i].length);
-        cuts.is_cut[i] = !dim_is(axes[i].start, 0) || !dim_equal(end, size);
-        cuts.steps[i] = 1;
-        cuts.ends[i] = INT64_MAX;
-        if (axes[i].step != 1)
-            return false;
-        if (!dim_value(axes[i].start, &cuts.starts[i]) &&
-            !(dim_value(dim_sub(axes[i].start, size), &cuts.starts[i]) && cuts.starts[i] < 0))
-            return false;
-        if (!dim_equal(end, size) && !dim_value(end, &cuts.ends[i]) &&
-            !(dim_value(dim_sub(end, size), &cuts.ends[i]) && cuts.ends[i] < 0))
-            return false;
+/* A computed bound that is the end of its axis, or a fixed distance before it, is a constant. */
+static Ints constant_bounds(const Node *node, int index, Ints axes) {
+    DimList bounds = value_list(node_input(node, index));
+    int64_t *numbers = NEW_ARRAY(node_ir(node)->space.scratch, int64_t, bounds.count);
+    for (int i = 0; i < bounds.count; i++) {
+        Dim bound = bounds.items[i], size = in_dim(node, 0, (int)ints_at(axes, i, i));
+        if (dim_value(bound, &numbers[i]))
+            continue;
+        if (dim_le(size, bound))
+            numbers[i] = INT64_MAX;
+        else if (!dim_at_least(bound, 0) || !dim_value(dim_sub(bound, size), &numbers[i]))
+            return (Ints){0};
     }
-    Builder b = builder_at(node);
-    return replace_node(node, build_cuts(&b, node_input(node, 0), &cuts));
+    return (Ints){bounds.items ? numbers : NULL, bounds.count};
+}
+
+static bool use_constant_bounds(Node *node) {
+    Ints axes = value_ints(node_input(node, 3)), steps = value_ints(node_input(node, 4));
+    if ((node_input(node, 3) && !axes.items) || (node_input(node, 4) && !steps.items) ||
+        in_type(node, 1)->dtype != DT_INT64)
+        return false;
+    for (int i = 0; i < steps.count; i++)
+        if (steps.items[i] < 1)
+            return false;
+    for (int index = 1; index <= 2; index++) {
+        Ints bounds =
+            node_input(node, index)->constant ? (Ints){0} : constant_bounds(node, index, axes);
+        if (bounds.items) {
+            Builder b = builder_at(node);
+            node_set_input(node, index, build_ints(&b, bounds));
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The one axis that a Slice cuts with step 1, and where; -1 if it does anything else. */

@@ -1,0 +1,70 @@
+/* Old runtimes refuse a file by its IR version alone, so it should be no higher than it must. */
+#include "lower/lower.h"
+
+static int version_for_dtype(int dtype) {
+    static const struct {
+        int last_dtype, ir_version;
+    } additions[] = {{DT_BFLOAT16, 4}, {20, 9}, {22, 10}, {23, 11}, {24, 12}, {26, 13}, {28, 14}};
+    for (size_t i = 0; i < COUNT_OF(additions); i++)
+        if (dtype <= additions[i].last_dtype)
+            return additions[i].ir_version;
+    return INT32_MAX;
+}
+
+static int version_for_value(const Value *value) {
+    if (!value)
+        return 0;
+    int version = value->sparse ? 6 : version_for_dtype(value->type.dtype);
+    return (int)max_int(version, value->type.kind == TYPE_OPTIONAL ? 8 : 0);
+}
+
+static int version_for_graph(const Graph *graph) {
+    int64_t version = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        version = max_int(version, version_for_value(graph->inputs.items[i]));
+    FOR_NODES (node, graph) {
+        /* Functions, and what else the file may say of them, stay as they were written. */
+        if (node->op == OP_Call)
+            return INT32_MAX;
+        for (int i = 0; i < node->input_count; i++)
+            version = max_int(version, version_for_value(node_input(node, i)));
+        for (int i = 0; i < node->output_count; i++)
+            version = max_int(version, version_for_value(node->outputs[i]));
+        for (int i = 0; i < node->subgraph_count; i++)
+            version = max_int(version, version_for_graph(node->subgraphs[i].graph));
+    }
+    return (int)version;
+}
+
+static int version_for_imports(const Pb__Model *model) {
+    for (size_t i = 0; i < model->n_opset_import; i++)
+        if (same_string(model->opset_import[i]->domain, "ai.onnx.ml"))
+            return model->opset_import[i]->version > 2
+                       ? (int)min_int(model->opset_import[i]->version, 9) + 5
+                       : 0;
+    return 0;
+}
+
+/* From version 4, an initializer that is also an input can be overridden. */
+static void keep_initializers_constant(Graph *graph) {
+    size_t kept = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        Value *input = graph->inputs.items[i];
+        input->is_input = !input->constant;
+        if (input->is_input)
+            graph->inputs.items[kept++] = input;
+    }
+    graph->inputs.count = kept;
+}
+
+void set_ir_version(Ir *ir) {
+    int64_t contents = max_int(version_for_graph(ir->graph), version_for_imports(ir->proto));
+    int64_t version = max_int(ir_version_for(ir->opset), min_int(contents, ir->ir_version));
+    if (ir->ir_version >= 4)
+        version = max_int(version, 4);
+    else if (version >= 4)
+        keep_initializers_constant(ir->graph);
+    if (version != ir->ir_version)
+        ir_note_change(ir, "set-ir-version");
+    ir->ir_version = version;
+}
