@@ -57,7 +57,8 @@ def dynamic_shapes() -> dict[str, Any]:
 )
 def test_same_interface_as_dynamo(tmp_path: Path, options: Any) -> None:
     args, kwargs = example()
-    common = {"kwargs": kwargs, "output_names": ["y", "z"], **options()}
+    # Simplifying would fuse the weights, whose names are part of the comparison.
+    common = {"kwargs": kwargs, "output_names": ["y", "z"], "simplify": False, **options()}
     direct, fallen = tmp_path / "direct.onnx", tmp_path / "fallen.onnx"
     assert export(Picky(None), args, direct, **common).exporter == "dynamo"
     with pytest.warns(onnxfix.FallbackWarning, match="not with dynamo"):
