@@ -31,9 +31,11 @@ static const char *apply_first(Sweep *sweep, Node *node) {
         if (reuse_sizes(&sweep->seen, node))
             return "reuse-sizes";
     }
-    for (size_t i = 0; i < sweep->rewrites[node->op].count; i++)
-        if (sweep->rewrites[node->op].items[i]->apply(node))
-            return sweep->rewrites[node->op].items[i]->name;
+    for (size_t i = 0; i < sweep->rewrites[node->op].count; i++) {
+        const Rewrite *rewrite = sweep->rewrites[node->op].items[i];
+        if (rewrite->apply(node))
+            return rewrite->name;
+    }
     return NULL;
 }
 

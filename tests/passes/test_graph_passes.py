@@ -193,10 +193,14 @@ SQUEEZE_IF_SINGLE = (
 
 @table(
     taken=case(chain("n, 1", *SQUEEZE_IF_SINGLE), "Squeeze Exp Neg Cos Tanh", one=[1]),
-    not_taken=case(chain("n, 2", *SQUEEZE_IF_SINGLE), "Sin Tanh", one=[1]),
 )
 def test_decided_branches_are_inlined(row):
     assert simplified(row).fired["inline-branch"] == 2
+
+
+def test_pinning_a_size_decides_a_branch():
+    model = parse(chain("n, m", *SQUEEZE_IF_SINGLE, out="float[n, m]"), one=[1])
+    assert fix_and_compare(model, [{"m": 2}], input_shapes={"x": ["n", 2]}).ops == ["Sin", "Tanh"]
 
 
 def test_an_open_branch_stays():
