@@ -37,13 +37,15 @@ static bool refuse(Scanner *scanner, uint64_t offset, const char *problem) {
 
 static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int depth, Field *field) {
     size_t available = end - offset < MAX_HEADER_BYTES ? (size_t)(end - offset) : MAX_HEADER_BYTES;
-    if (!field_parse(peek(scanner, offset, available), available, field))
-        return refuse(scanner, offset, "it is damaged, or not an ONNX model");
-    if (field->size <= end - offset - field->header)
+    const uint8_t *bytes = peek(scanner, offset, available);
+    bool parsed = field_parse(bytes, available, field);
+    if (parsed && field->size <= end - offset - field->header)
         return true;
+    /* A header that is cut short looks like any damaged one, but for where it lies. */
+    bool is_cut = !depth && (parsed || available < MAX_VARINT_BYTES);
     return refuse(scanner, offset,
-                  depth ? "it is damaged, or not an ONNX model"
-                        : "it is truncated: a field runs past the end of the file");
+                  is_cut ? "it is truncated: a field runs past the end of the file"
+                         : "it is damaged, or not an ONNX model");
 }
 
 static bool copy_bytes(Scanner *scanner, uint64_t offset, uint64_t size) {

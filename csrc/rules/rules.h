@@ -35,6 +35,8 @@ void check_model(Ir *ir, Findings *findings, bool is_fixed);
 /* `node` may be NULL. Returns the finding, for a rule that has more to say. */
 onnxfix_finding *report(Checker *checker, const Node *node, const char *message);
 void report_invalid_graph(Findings *findings, const char *message);
+/* The test of unknown-operator, which makes other findings on the node redundant. */
+bool is_missing_from_opset(const Node *node);
 
 #define REPORT(checker, node, ...)                                                                 \
     report(checker, node, arena_format((checker)->findings->arena, __VA_ARGS__))

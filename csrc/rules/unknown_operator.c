@@ -1,9 +1,13 @@
 /* A node claims to be a standard operator that the model's opset does not have. */
 #include "rules/rules.h"
 
+bool is_missing_from_opset(const Node *node) {
+    return node->op == OP_Unknown && is_standard_domain(node->proto->domain) &&
+           node->opset >= OLDEST_OPSET && node->opset <= NEWEST_OPSET;
+}
+
 static void check(Checker *checker, Node *node) {
-    if (node->op != OP_Unknown || !is_standard_domain(node->proto->domain) ||
-        node->opset < OLDEST_OPSET || node->opset > NEWEST_OPSET)
+    if (!is_missing_from_opset(node))
         return;
     int since = op_since(op_named("", node->proto->op_type));
     if (since > node->opset)

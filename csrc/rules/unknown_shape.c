@@ -7,7 +7,7 @@ static bool is_unresolved(const Value *value) {
 }
 
 static void check(Checker *checker, Node *node) {
-    if (node->fault || node->body || checker->may_not_run)
+    if (node->fault || node->body || checker->may_not_run || is_missing_from_opset(node))
         return;
     for (int i = 0; i < node->input_count; i++)
         if (is_unresolved(node_input(node, i)))

@@ -10,12 +10,19 @@ static void check_initializers(Checker *checker, Graph *graph) {
     }
 }
 
-static void check_constant(Checker *checker, Node *node) {
-    Attr value = node->op == OP_Constant && !node->fault ? node_attr(node, "value") : NULL;
-    if (value && !node->outputs[0]->constant)
-        REPORT(checker, node, "its value cannot be read: %s",
-               tensor_from_proto(node_ir(node)->space, value->t)->problem);
+static void check_attributes(Checker *checker, Node *node) {
+    if (node->op == OP_Constant && (node->fault || node->outputs[0]->constant))
+        return;
+    TensorSpace space = node_ir(node)->space;
+    space.arena = space.scratch;
+    for (int i = 0; i < node->attr_count; i++) {
+        Attr attr = node->attrs[i];
+        const char *problem = attr->t ? tensor_from_proto(space, attr->t)->problem : NULL;
+        if (problem)
+            REPORT(checker, node, "its attribute '%s' cannot be read: %s",
+                   attr->name ? attr->name : "", problem);
+    }
 }
 
-const Rule unreadable_tensor_rule = {"unreadable-tensor", ONNXFIX_ERROR, false, check_constant,
+const Rule unreadable_tensor_rule = {"unreadable-tensor", ONNXFIX_ERROR, false, check_attributes,
                                      check_initializers};

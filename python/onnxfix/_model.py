@@ -49,7 +49,8 @@ def _options(**values: object) -> list[bytes]:
 
 
 def _shape_option(name: str, shape: Sequence[int | str | None]) -> bytes:
-    if isinstance(shape, str) or any(set(str(size)) & {",", ":"} for size in shape):
+    is_sequence = hasattr(shape, "__len__") and not isinstance(shape, (str, bytes))
+    if not is_sequence or any(set(str(size)) & {",", ":"} for size in shape):
         raise OptionError(f"the shape of {name!r} must be a sequence of sizes and plain names")
     sizes = ",".join("?" if size is None else str(size) for size in shape)
     return _encode(f"input_shape={name}:{sizes}")
@@ -80,11 +81,15 @@ class Model:
         self._path: str | None = None
         self._progress: Callable[[str, int, int], object] | None = None
         self._data_file: str | None = None  # written by the last save
-        if isinstance(source, (str, os.PathLike)):
-            self._call(self._handle.load, _encode_path(source))
-            self._path = os.fsdecode(source)
-        else:
-            self._call(self._handle.load_bytes, _read_all(source))
+        try:
+            if isinstance(source, (str, os.PathLike)):
+                self._call(self._handle.load, _encode_path(source))
+                self._path = os.fsdecode(source)
+            else:
+                self._call(self._handle.load_bytes, _read_all(source))
+        except BaseException:
+            self.close()  # The traceback would keep the file open.
+            raise
 
     def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
         try:
@@ -157,8 +162,9 @@ class Model:
         replaced. With False they stay inline if they fit.
         """
         layout = _LAYOUTS[None if external_data is None else bool(external_data)]
-        written = self._call(self._handle.save, _encode_path(path), layout, self._progress)
-        self._data_file = os.fsdecode(written) if written else None
+        with self._lock:
+            written = self._call(self._handle.save, _encode_path(path), layout, self._progress)
+            self._data_file = os.fsdecode(written) if written else None
 
     def to_bytes(self) -> bytes:
         """The model with all weights inline, which protobuf limits to 2 GB."""
