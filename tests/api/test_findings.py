@@ -1,0 +1,193 @@
+"""Each code fires on a model with the fault, and not on its sound twin."""
+
+import re
+from pathlib import Path
+
+import onnx
+import pytest
+
+import onnxfix
+from files import point_at
+from graphs import node_cases, parse
+from onnxfix import _core
+
+
+def unary(body, inputs="float[2, 3] x", **options):
+    return parse(f"({inputs}) => (float[] y) {{ {body} }}", **options)
+
+
+def cut_short(model):
+    model.graph.initializer[0].raw_data = model.graph.initializer[0].raw_data[:-4]
+    return model
+
+
+def upsampling(declared):
+    return parse(
+        f"""(float[n, 1, 2, 2] x) => (float[n, 1, 4, 4] y) {declared} {{
+            r = Resize(x, "", scales)
+            y = Relu(r)
+        }}""",
+        scales=[1.0, 1, 2, 2],
+    )
+
+
+# code: severity, the node, words of the message, the faulty model, its twin
+CASES = {
+    "invalid-graph": ("error", None, "'ghost'", unary("y = Add(x, ghost)"), unary("y = Add(x, x)")),
+    "invalid-node": (
+        "error",
+        "y",
+        "axes",
+        unary("y = Unsqueeze<axes = [0]>(x, a)", opset=13, a=[0]),
+        unary("y = Unsqueeze<axes = [0]>(x)", opset=11),
+    ),
+    "type-conflict": (
+        "error",
+        "y",
+        "int64",
+        unary("y = Add(x, w)", w=[1]),
+        unary("y = Add(x, w)", w=[1.0]),
+    ),
+    "shape-conflict": (
+        "error",
+        "y",
+        "[2, 3]",
+        unary("y = Add(x, w)", w=(4,)),
+        unary("y = Add(x, w)", w=(3,)),
+    ),
+    "unknown-operator": (
+        "warning",
+        "y",
+        "first appears in opset 14",
+        unary("y = HardSwish(x)", opset=13),
+        unary("y = HardSwish(x)", opset=14),
+    ),
+    "unreadable-tensor": (
+        "error",
+        None,
+        "'w'",
+        cut_short(unary("y = Add(x, w)", w=(3,))),
+        unary("y = Add(x, w)", w=(3,)),
+    ),
+    "unsorted-nodes": (
+        "error",
+        "a",
+        "comes after",
+        unary("y = Sin(a) a = Cos(x)"),
+        unary("a = Cos(x) y = Sin(a)"),
+    ),
+    "resize-without-shape": (
+        "warning",
+        "r",
+        "[n, 1, 4, 4]",
+        upsampling(""),
+        upsampling("<float[n, 1, 4, 4] r>"),
+    ),
+    "unknown-shape": (
+        "note",
+        "a",
+        "depends on data",
+        unary("a = NonZero(x) y = Cast<to = 1>(a)"),
+        unary("a = Shape(x) y = Cast<to = 1>(a)"),
+    ),
+}
+
+
+def test_every_code_has_a_case_and_a_section_in_the_docs():
+    docs = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+    assert sorted(_core.finding_codes()) == sorted(CASES)
+    assert sorted(re.findall(r"(?m)^### `(.*)`", docs)) == sorted(CASES)
+
+
+@pytest.mark.parametrize("code", CASES)
+def test_fires_on_the_fault_alone(code):
+    severity, node, words, faulty, twin = CASES[code]
+    [finding] = onnxfix.load(faulty).check()
+    assert (finding.code, finding.severity, finding.node) == (code, severity, node)
+    assert words in finding.message
+    assert onnxfix.load(twin).check() == []
+
+
+@pytest.mark.parametrize("simplify", [False, True])
+@pytest.mark.parametrize("code", [code for code in CASES if code != "invalid-graph"])
+def test_fix_cures_exactly_the_fixable(code, simplify):
+    model = onnxfix.load(CASES[code][3])
+    [finding] = model.check()
+    expected = [] if finding.fixable else [finding]
+    assert model.fix(simplify=simplify).findings == expected
+    assert onnxfix.load(model.to_bytes()).check() == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("a = Sin(y) y = Cos(a)", "depends on its own output"),
+        ("y = Sin(x) y = Cos(x)", "defined twice"),
+        ("a = Sin(x)", "nothing defines the output 'y'"),
+    ],
+)
+def test_kinds_of_invalid_graph(body, words):
+    model = onnxfix.load(unary(body))
+    [finding] = model.check()
+    assert finding.code == "invalid-graph"
+    assert words in finding.message
+    with pytest.raises(onnxfix.InvalidGraphError, match=words):
+        model.fix()
+
+
+def test_a_conflict_in_a_branch_is_only_a_note():
+    body = """y = If(c) <then_branch = t () => (float[] u) { u = Add(x, w) },
+                         else_branch = e () => (float[] v) { v = Neg(x) }>"""
+    findings = onnxfix.load(unary(body, "float[2, 3] x, bool c", w=(4,))).check()
+    assert [(f.node, f.severity) for f in findings if f.code == "shape-conflict"] == [("u", "note")]
+
+
+def test_a_custom_operator_is_no_fault():
+    [finding] = onnxfix.load(unary("a = my.Magic(x) y = Relu(a)", domains=["my"])).check()
+    assert (finding.code, finding.op) == ("unknown-shape", "my::Magic")
+    assert "no shape rule" in finding.message
+
+
+def test_an_unreadable_constant_node():
+    model = unary("k = Constant<value = float[3] {1, 2, 3}>() y = Add(x, k)")
+    del model.graph.node[0].attribute[0].t.float_data[-1]
+    [finding] = onnxfix.load(model).check()
+    assert (finding.code, finding.node) == ("unreadable-tensor", "k")
+
+
+def test_missing_data_of_a_custom_operators_attribute():
+    model = unary("y = my.Magic<table = float[0] {}>(x)", domains=["my"])
+    point_at(model.graph.node[0].attribute[0].t, location="gone")
+    [finding] = [f for f in onnxfix.load(model).check() if f.severity == "error"]
+    assert (finding.code, finding.node) == ("unreadable-tensor", "y")
+    assert "'table'" in finding.message
+
+
+def test_a_static_resize_needs_constant_sizes():
+    model = upsampling("<float[n, 1, 4, 4] r>")
+    for info in (*model.graph.input, *model.graph.value_info, *model.graph.output):
+        info.type.tensor_type.shape.dim[0].dim_value = 1
+    [finding] = onnxfix.load(model).check()
+    assert (finding.code, finding.fixable) == ("resize-without-shape", True)
+
+
+def test_the_text_of_a_finding_names_the_users_line():
+    model = unary("y = HardSwish(x)", opset=13)
+    model.graph.node[0].name = "act"
+    model.graph.node[0].doc_string = "/lib/torch/nn/functional.py(9): f\nnet.py(12): forward\n"
+    assert str(onnxfix.load(model).check()[0]) == (
+        "warning[unknown-operator]: node 'act' (HardSwish): it is not in opset 13;"
+        " it first appears in opset 14 (from net.py:12)"
+    )
+
+
+def test_no_error_on_valid_models():
+    models = {name: case.model for name, case in node_cases().items()}
+    models.update((str(path), path) for path in Path(onnx.__file__).parent.rglob("*.onnx"))
+    errors = [
+        f"{name}: {finding}"
+        for name, model in models.items()
+        for finding in onnxfix.load(model).check()
+        if finding.severity == "error"
+    ]
+    assert errors == []
