@@ -89,8 +89,10 @@ SOUND = {
         "c[2], s[2]",
     ),
     "random": (
-        "(float[4] x) => (float[4] y, float[4] z) "
-        "{ a = Cos(x) y = RandomNormalLike(x) z = Sin(x) }",
+        (
+            "(float[4] x) => (float[4] y, float[4] z) "
+            "{ a = Cos(x) y = RandomNormalLike(x) z = Sin(x) }"
+        ),
         "validated 1 output on x[4]; largest error 0; random, so not compared: y",
     ),
     "only random": (
