@@ -84,6 +84,28 @@ static const Term *term_to_eliminate(Dim dim) {
     return outermost;
 }
 
+static bool prove_nonnegative(Dim dim, int *steps);
+
+/* f * q + c is at least low(f) * q + c, if neither factor is negative. */
+static bool prove_by_factor(Dim dim, int *steps) {
+    const Monomial *last = dim->terms[dim->count - 1].monomial;
+    for (int i = 0; i < last->degree && --*steps >= 0; i++) {
+        double low = fmin(last->atoms[i]->bounds.low, INT32_MAX);
+        const Monomial *factor = monomial_of(dim->pool, &last->atoms[i], 1), *rest;
+        Sum sum = {.pool = dim->pool, .failed = low < 0};
+        for (int j = 0; j < dim->count && !sum.failed; j++) {
+            sum.failed = !monomial_divide(dim->pool, dim->terms[j].monomial, factor, &rest);
+            sum_add_term(&sum, dim->terms[j].coefficient, sum.failed ? NULL : rest);
+        }
+        Dim quotient = sum_finish(&sum);
+        if (prove_nonnegative(quotient, steps) &&
+            prove_nonnegative(dim_add_int(dim_mul_int(quotient, (int64_t)low), dim->constant),
+                              steps))
+            return true;
+    }
+    return false;
+}
+
 /* Where intervals do not show that dim >= 0, replaces one operation by what bounds it. */
 static bool prove_nonnegative(Dim dim, int *steps) {
     if (!dim)
@@ -91,9 +113,11 @@ static bool prove_nonnegative(Dim dim, int *steps) {
     Bounds bounds = dim_bounds(dim);
     if (bounds.low >= 0)
         return true;
-    const Term *term = term_to_eliminate(dim);
-    if (bounds.high < 0 || !term || --*steps < 0)
+    if (bounds.high < 0 || !dim->count || --*steps < 0)
         return false;
+    const Term *term = term_to_eliminate(dim);
+    if (!term)
+        return dim->count > 1 && dim->terms[0].monomial->degree > 1 && prove_by_factor(dim, steps);
     const Atom *atom = term->monomial->atoms[0];
     int64_t factor = term->coefficient, divisor;
     Dim rest = dim_sub(dim, dim_of_term(dim->pool, factor, term->monomial));

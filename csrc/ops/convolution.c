@@ -33,21 +33,33 @@ static Dim window_extent(const Node *node, int axis, Dim kernel) {
     return dim_add_int(dim_mul_int(dim_add_int(kernel, -1), dilation), 1);
 }
 
+/* How many windows fit, where `room` is what the first leaves. The standard gives none for a
+ * window a little larger than its input, and onnxruntime's pools give one. */
+static Dim count_pooled(const Node *node, Dim room, int64_t stride) {
+    Dim standard = dim_add_int(dim_div_int(room, stride), 1);
+    if (dim_at_most(room, -1) && dim_at_least(room, 1 - stride))
+        return NULL;
+    if (node_ir(node)->dims->smallest_input || stride == 1 || dim_at_least(room, 0))
+        return standard;
+    return dim_max(standard, dim_less(dim_of(node, -stride), room));
+}
+
 Dim window_output(Node *node, int axis, int spatial_rank, Dim size, Dim kernel) {
     if (!has_sound_window(node, spatial_rank))
         return NULL;
     int64_t stride = ints_at(node_ints(node, "strides"), axis, 1);
-    if (pads_to_same(node))
-        return dim_div_int(dim_add_int(size, stride - 1), stride);
+    bool pools = node->input_count == 1 || node->op == OP_MsQLinearAveragePool;
+    Dim extent = window_extent(node, axis, kernel);
+    if (pads_to_same(node)) {
+        /* onnxruntime pads a dilated pool as if it were not, so no rewrite may rely on its size. */
+        bool is_disputed = pools && extent != kernel && !node_ir(node)->dims->smallest_input;
+        return is_disputed ? NULL : dim_div_int(dim_add_int(size, stride - 1), stride);
+    }
     Ints pads = node_string_is(node, "auto_pad", "", "VALID") ? (Ints){0} : node_ints(node, "pads");
     int64_t before = ints_at(pads, axis, 0), after = ints_at(pads, spatial_rank + axis, 0);
-    Dim room = dim_sub(dim_add_int(size, before + after), window_extent(node, axis, kernel));
-    if (!node_int(node, "ceil_mode", 0)) {
-        /* A window larger than its input is an error in one runtime and a size of 1 in another. */
-        bool is_undefined = node_attr(node, "kernel_shape") && node->input_count == 1 &&
-                            dim_at_most(room, -1) && dim_at_least(room, 1 - stride);
-        return is_undefined ? NULL : dim_add_int(dim_div_int(room, stride), 1);
-    }
+    Dim room = dim_sub(dim_add_int(size, before + after), extent);
+    if (!node_int(node, "ceil_mode", 0))
+        return pools ? count_pooled(node, room, stride) : dim_add_int(dim_div_int(room, stride), 1);
     /* The last window may overhang, but it must start before the padding at the end. */
     Dim last_start = dim_min(dim_add_int(room, stride - 1), dim_add_int(size, before - 1));
     return dim_add_int(dim_div_int(last_start, stride), 1);
@@ -127,6 +139,9 @@ static void infer_pool(Node *node) {
     int rank = window_rank(node, NO_WEIGHT);
     if (rank < 0)
         return;
+    /* A pool fails on an empty image. */
+    for (int i = 2; i < rank && !node_ir(node)->speculation; i++)
+        dim_assume_at_least(in_dim(node, 0, i), 1);
     Dim *dims = out_dims(node, 0, rank);
     for (int i = 0; i < rank; i++)
         dims[i] = i < 2 ? in_dim(node, 0, i)

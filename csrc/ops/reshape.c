@@ -50,6 +50,21 @@ static bool fails_at_zero(const Type *input, DimList shape, Dim zero) {
     return is_empty;
 }
 
+/* Whether the new shape, without a -1, holds `count` blocks of an input axis and the size of one.
+ * With less than a block, only a coincidence could keep the number of elements. */
+static bool counts_blocks(const Type *input, DimList shape, Dim count) {
+    bool found = false;
+    for (int i = 0; i < shape.count; i++) {
+        Dim block = shape.items[i];
+        if (!dim_at_least(block, 0))
+            return false;
+        for (int j = 0; !found && dim_at_least(block, 2) && j < input->rank; j++)
+            found =
+                dim_div(input->dims[j], block) == count && dim_mul(count, block) != input->dims[j];
+    }
+    return found;
+}
+
 /* A computed size that turns out to be 0 copies the input's size, just as a literal 0 does. */
 static Dim size_or_copy(const Type *input, DimList shape, int axis) {
     Dim size = shape.items[axis], factors[MAX_FACTORS];
@@ -60,8 +75,8 @@ static Dim size_or_copy(const Type *input, DimList shape, int axis) {
     Dim copy = input->dims[axis];
     for (int i = dim_factors(size, factors); copy != size && i-- > 0;)
         if (!dim_at_least(factors[i], 1) && !dim_vanishes_with(copy, factors[i]) &&
-            !fails_at_zero(input, shape, factors[i]))
-            return dim_choose(dim_min_int(size, 1), size, copy);
+            !fails_at_zero(input, shape, factors[i]) && !counts_blocks(input, shape, factors[i]))
+            return dim_max(size, dim_sub(copy, dim_mul(copy, size)));
     return size;
 }
 
