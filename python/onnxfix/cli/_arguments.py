@@ -41,7 +41,9 @@ COMMANDS = {
         Option("-o --output", "OUT", "write here and leave FILE alone"),
         Option("--opset", "N", "convert to this opset, or fail"),
         Option("--input-shape", "NAME:DIMS", "pin or name dimensions, as in x:batch,3,224,224"),
-        Option("--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy or mmcv"),
+        Option(
+            "--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy, mmcv or decompose"
+        ),
         Option("--no-simplify", "", "only repair and convert"),
         Option("--validate", "", "write only if the outputs in onnxruntime stay the same"),
         Option("--dry-run", "", "show what would change, and write nothing"),
