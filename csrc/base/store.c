@@ -38,11 +38,13 @@ Source *store_open(Store *store, const char *path, const char **problem) {
 
 Source *store_wrap(Store *store, const void *data, size_t size) {
     Source *source = NEW(store->arena, Source);
-    *source = (Source){"<bytes>", data ? data : "", -1, {.size = size}};
+    *source = (Source){
+        .path = "<bytes>", .memory = data ? data : "", .file = -1, .status = {.size = size}};
     return source;
 }
 
 void store_close(Store *store) {
+    arena_free(&store->cache_arena);
     for (size_t i = 0; i < store->sources.count; i++)
         close_source(store->sources.items[i]);
 }
@@ -104,6 +106,10 @@ void store_read(Store *store, Source *source, uint64_t offset, void *buffer, siz
         memcpy(buffer, source->memory + offset, size);
         return;
     }
+    if (source->transposed.matrix) {
+        store_read_transposed(store, &source->transposed, offset, buffer, size);
+        return;
+    }
     int64_t got = sys_read_at(store_file(store, source), buffer, size, offset);
     if (got < 0)
         fail_unreadable(store, source);
@@ -120,6 +126,8 @@ static bool is_unchanged(const FileStatus *then, const FileStatus *now) {
 
 void store_verify(Store *store, Source *source) {
     FileStatus now;
+    if (source->transposed.matrix)
+        source = source->transposed.matrix->source;
     if (source->memory || !source->status.inode)
         return;
     if (!sys_status_of(store_file(store, source), &now))

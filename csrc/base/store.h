@@ -3,11 +3,18 @@
 
 #include "base/system.h"
 
+/* `matrix` has these rows and columns, of elements `width` bytes wide. */
+typedef struct Transposed {
+    const struct Blob *matrix;
+    size_t rows, columns, width;
+} Transposed;
+
 typedef struct Source {
     const char *path;      /* for messages, and to reopen it */
     const uint8_t *memory; /* if set, there is no file */
     int file;              /* -1 while closed */
     FileStatus status;
+    Transposed transposed; /* if its matrix is set, there is no file either */
 } Source;
 
 typedef struct Blob {
@@ -26,6 +33,9 @@ typedef struct Store {
     Source *borrowed; /* opened on demand, once MAX_OPEN_FILES are held */
     Source *spill;
     size_t resident_bytes;
+    const Blob *cached; /* the matrix that is being transposed, and its bytes */
+    uint8_t *cache;
+    Arena cache_arena;
 } Store;
 
 /* Returns NULL with the cause in `*problem`. */
@@ -37,6 +47,15 @@ void store_close(Store *store);
 size_t store_add(Store *store, Blob blob);
 /* Takes a copy of computed bytes, in memory or, past a budget, in a temporary file. */
 size_t store_keep(Store *store, const void *data, size_t size, unsigned field);
+/* The transpose of a matrix that is not a transpose itself. Nothing is read yet. */
+size_t store_add_transposed(Store *store, const Blob *matrix, size_t rows, size_t width,
+                            unsigned field);
+void store_read_transposed(Store *store, const Transposed *shape, uint64_t offset, void *buffer,
+                           size_t size);
+
+static inline bool source_is_file(const Source *source) {
+    return !source->memory && !source->transposed.matrix;
+}
 
 int store_file(Store *store, Source *source);
 void store_read(Store *store, Source *source, uint64_t offset, void *buffer, size_t size);

@@ -57,8 +57,8 @@ void sink_write(Sink *sink, const void *data, size_t size) {
 }
 
 void sink_copy(Sink *sink, const Blob *blob) {
-    bool in_kernel =
-        sink->file >= 0 && !sink->hashing && !blob->source->memory && blob->size >= MIN_KERNEL_COPY;
+    bool in_kernel = sink->file >= 0 && !sink->hashing && source_is_file(blob->source) &&
+                     blob->size >= MIN_KERNEL_COPY;
     if (in_kernel)
         sink_flush(sink);
     for (uint64_t done = 0, step; done < blob->size; done += step) {

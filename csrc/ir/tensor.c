@@ -131,6 +131,28 @@ Tensor *tensor_new(Arena *arena, int dtype, int rank, const int64_t *dims) {
     return tensor;
 }
 
+static void attach_blob(TensorSpace space, Tensor *tensor, size_t index) {
+    Pb__Tensor *proto = describe(space.arena, tensor);
+    proto->has_blob = true;
+    proto->blob = index;
+    tensor->blob = space.store->blobs.items[index];
+    tensor->proto = proto;
+}
+
+Tensor *tensor_transposed(TensorSpace space, const Tensor *matrix) {
+    if (!tensor_is_loadable(matrix) || matrix->rank != 2 || matrix->data ||
+        matrix->blob->source->transposed.matrix)
+        return NULL;
+    Tensor *result = NEW(space.arena, Tensor);
+    *result = (Tensor){.dtype = matrix->dtype, .rank = 2, .count = matrix->count};
+    result->dims =
+        COPY_ARRAY(space.arena, int64_t, ((int64_t[]){matrix->dims[1], matrix->dims[0]}), 2);
+    attach_blob(space, result,
+                store_add_transposed(space.store, matrix->blob, (size_t)matrix->dims[0],
+                                     dtype_size(matrix->dtype), FIELD_RAW_DATA));
+    return result;
+}
+
 Tensor *tensor_keep(TensorSpace space, const Tensor *tensor) {
     Tensor *kept = NEW(space.arena, Tensor);
     *kept = (Tensor){.dtype = tensor->dtype, .rank = tensor->rank, .count = tensor->count};
@@ -138,13 +160,8 @@ Tensor *tensor_keep(TensorSpace space, const Tensor *tensor) {
     size_t size = data_size(tensor);
     if (size <= RESIDENT_BYTES || tensor->dtype == DT_SYMBOLIC)
         kept->data = arena_copy(space.arena, tensor->data, size, 1);
-    if (size >= MIN_BLOB_BYTES && tensor->dtype != DT_SYMBOLIC) {
-        Pb__Tensor *proto = describe(space.arena, kept);
-        proto->has_blob = true;
-        proto->blob = store_keep(space.store, tensor->data, size, FIELD_RAW_DATA);
-        kept->blob = space.store->blobs.items[proto->blob];
-        kept->proto = proto;
-    }
+    if (size >= MIN_BLOB_BYTES && tensor->dtype != DT_SYMBOLIC)
+        attach_blob(space, kept, store_keep(space.store, tensor->data, size, FIELD_RAW_DATA));
     return kept;
 }
 

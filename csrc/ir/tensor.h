@@ -39,6 +39,8 @@ Tensor *tensor_new(Arena *arena, int dtype, int rank, const int64_t *dims);
 Tensor *tensor_keep(TensorSpace space, const Tensor *tensor);
 /* The same elements under other dimensions, without reading them. */
 Tensor *tensor_reshaped(TensorSpace space, Tensor *tensor, int rank, const int64_t *dims);
+/* The transpose of a large matrix, without reading it; NULL for any other tensor. */
+Tensor *tensor_transposed(TensorSpace space, const Tensor *matrix);
 
 /* Whether `tensor_load` works: whole-byte elements, sound data, and within MAX_FOLD_BYTES. */
 bool tensor_is_loadable(const Tensor *tensor);

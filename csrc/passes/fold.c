@@ -64,6 +64,10 @@ static Tensor **compute(Node *node) {
         results[0] = tensor_reshaped(space, source, node->outputs[0]->type.rank, sizes);
         return results;
     }
+    if (node->op == OP_Transpose && in_rank(node, 0) == 2 && transpose_order(node).items[0] == 1)
+        results[0] = tensor_transposed(space, node_input(node, 0)->constant);
+    if (node->op == OP_Transpose && results[0])
+        return results;
     results = evaluate_node(node);
     for (int i = 0; results && i < node->output_count; i++)
         if (node->outputs[i]->uses)

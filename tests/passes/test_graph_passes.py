@@ -100,6 +100,27 @@ def test_a_chain_of_large_constants_folds():
     assert simplified(row).fired["fold-constant"] == 3
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1"])
+@pytest.mark.parametrize("shape", [(33, 50), (2, 700), (1201, 515), (300000, 2), (32, 64)])
+def test_a_transposed_weight_is_written_exactly(shape, dtype, tmp_path):
+    weight = np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
+    text = "() => (float[n, m] y) { t = Transpose(w) y = my.Use(t) }"
+    onnx.save(parse(text, domains=["my"], w=weight), tmp_path / "in.onnx")
+    with onnxfix.load(tmp_path / "in.onnx") as model:
+        model.fix()
+        model.save(tmp_path / "out.onnx")
+        assert model.to_bytes() == (tmp_path / "out.onnx").read_bytes()
+    (written,) = onnx.load(tmp_path / "out.onnx").graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(written), weight.T)
+
+
+def test_a_transposed_weight_merges_with_its_twin():
+    weight = np.random.default_rng(0).standard_normal((40, 50)).astype("f")
+    steps = "t = Transpose(w) a = Add(x, t) y = Mul(a, k)"
+    fixed = simplified(case(chain("40", steps), "Add Mul Tanh", w=weight, k=weight.T))
+    assert len(initializers(fixed)) == 1
+
+
 def test_a_constant_output_keeps_its_name():
     fixed = fix_and_compare(parse("(float[2, 3] x) => (int64[2] y) { y = Shape(x) }"))
     assert [node.op_type for node in fixed.model.graph.node] == ["Constant"]
