@@ -182,6 +182,14 @@ def computed_reshape(g, x):
     return g.op("Reshape", x, g.op("Concat", *parts, axis=0))
 
 
+def regroup(g, x):
+    """Split or join axes between two transposes."""
+    y = transpose(g, x)
+    shape = [0] * g.rng.randrange(len(g.shape(x))) + g.rng.choice([[-1], [2, -1], [-1, 2], [1, -1]])
+    perm = g.rng.sample(range(len(shape)), len(shape))
+    return g.op("Transpose", g.op("Reshape", y, shape), perm=perm)
+
+
 def slice_(g, x):
     axis, step = g.axis(x), g.rng.choice([1, 1, 1, 2, -1])
     start, end = (
@@ -290,7 +298,7 @@ MOVES = (
         pad,
         window,
     ),
-    *(norm, linear),
+    *(norm, linear, regroup),
 )
 
 

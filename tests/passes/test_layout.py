@@ -177,6 +177,38 @@ def test_a_transpose_of_unit_axes_is_a_reshape():
     assert_declines(case(chain("m, n, 4", text), "Transpose Flatten Tanh"), "transpose-to-reshape")
 
 
+def layout(shape, ops, *steps, sizes=SIZES):
+    """A step is a Transpose's order as a string, or a Reshape's shape."""
+    names = ["x", *(f"v{i}" for i in range(1, len(steps))), "y"]
+    lines = [
+        f"{new} = Transpose<perm = [{', '.join(step)}]>({old})"
+        if isinstance(step, str)
+        else f"{new} = Reshape({old}, shape_{new})"
+        for old, new, step in zip(names, names[1:], steps)
+    ]
+    shapes = {f"shape_{new}": s for new, s in zip(names[1:], steps) if not isinstance(s, str)}
+    return case(chain(shape, *lines), f"{ops} Tanh", sizes=sizes, **shapes)
+
+
+@table(
+    attention_keys=layout("n, 5, 2, 3", "Transpose", "0213", [-1, 5, 3], "021", [-1, 2, 3, 5]),
+    axis_split_late=layout("5, 12", "Reshape Transpose", [5, 2, 6], "102", [2, 5, 2, 3]),
+    there_and_back=layout("n, 6, 4", "", "021", [0, 4, 2, 3], "0231", [0, 6, 4]),
+    one_transpose_for_two=layout("2, 3, 4", "Reshape Transpose Reshape", "021", [4, 2, 3], "102"),
+)
+def test_layout_chains_shorten(row):
+    assert_fires(row, "merge-layout-chain")
+
+
+@table(
+    no_common_factors=layout("2, 3", "Transpose Reshape Transpose", "10", [2, 3], "10"),
+    channel_shuffle=layout("n, 6, 4", "Reshape Transpose Reshape", [0, 2, 3, 4], "0213", [0, 6, 4]),
+    rank_would_rise=layout("4, 4, 4", "Transpose Reshape Transpose", "210", [2, 4, 4, 2], "3210"),
+)
+def test_layout_chains_stay(row):
+    assert_declines(row, "merge-layout-chain")
+
+
 TWO_SLICES = "a = Slice(x, s, e, i, k) y = Slice(a, t, f, j, l)"
 
 
