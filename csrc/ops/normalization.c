@@ -66,7 +66,8 @@ static bool evaluate_softmax(Eval *eval) {
     /* Before opset 13, it spans all axes from `axis` on. */
     bool flattens = eval->node->opset < 13;
     int64_t given = node_int(eval->node, "axis", flattens ? 1 : -1);
-    if (given < -in->rank || given >= in->rank)
+    /* In 16 bits, the result depends on where a runtime rounds. */
+    if (given < -in->rank || given >= in->rank || dtype_bits(in->dtype) < 32)
         return false;
     int axis = resolve_axis(eval->node, given, in->rank), end = flattens ? in->rank : axis + 1;
     int64_t size = span_of(in, axis, end), inner = span_of(in, end, in->rank);

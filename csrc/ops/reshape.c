@@ -65,19 +65,34 @@ static bool counts_blocks(const Type *input, DimList shape, Dim count) {
     return found;
 }
 
-/* A computed size that turns out to be 0 copies the input's size, just as a literal 0 does. */
-static Dim size_or_copy(const Type *input, DimList shape, int axis) {
+/* Whether an entry that is not negative is never 0 in a run that succeeds. With `or_empty`, it may
+ * be 0 where the size that it would copy is. */
+static bool never_copies(const Type *input, DimList shape, int axis, bool or_empty) {
     Dim size = shape.items[axis], factors[MAX_FACTORS];
     if (dim_at_least(size, 1) || (input->dims && axis >= input->rank))
+        return true;
+    if (!input->dims || dim_is_constant(size))
+        return false;
+    for (int i = dim_factors(size, factors); i-- > 0;)
+        if (!(or_empty && dim_vanishes_with(input->dims[axis], factors[i])) &&
+            !dim_at_least(factors[i], 1) && !fails_at_zero(input, shape, factors[i]) &&
+            !counts_blocks(input, shape, factors[i]))
+            return false;
+    return true;
+}
+
+bool reshape_never_copies(const Node *node, int axis) {
+    DimList shape = value_list(node_input(node, 1));
+    return axis < shape.count && dim_at_least(shape.items[axis], 0) &&
+           never_copies(in_type(node, 0), shape, axis, false);
+}
+
+/* A computed size that turns out to be 0 copies the input's size, just as a literal 0 does. */
+static Dim size_or_copy(const Node *node, DimList shape, int axis) {
+    Dim size = shape.items[axis], copy = in_dim(node, 0, axis);
+    if (size == copy || never_copies(in_type(node, 0), shape, axis, true))
         return size;
-    if (!input->dims)
-        return NULL;
-    Dim copy = input->dims[axis];
-    for (int i = dim_factors(size, factors); copy != size && i-- > 0;)
-        if (!dim_at_least(factors[i], 1) && !dim_vanishes_with(copy, factors[i]) &&
-            !fails_at_zero(input, shape, factors[i]) && !counts_blocks(input, shape, factors[i]))
-            return dim_max(size, dim_sub(copy, dim_mul(copy, size)));
-    return size;
+    return dim_max(size, dim_sub(copy, dim_mul(copy, size)));
 }
 
 static void infer_reshape(Node *node) {
@@ -101,7 +116,7 @@ static void infer_reshape(Node *node) {
         else if (dim_is_constant(size))
             dims[i] = size;
         else if (dim_at_least(size, 0))
-            dims[i] = zero_copies ? size_or_copy(input, shape, i) : size;
+            dims[i] = zero_copies ? size_or_copy(node, shape, i) : size;
         unknown += !dims[i];
     }
     /* Whatever a single unknown entry holds, the number of elements decides its size. */

@@ -81,17 +81,14 @@ static bool has_wildcard_for(const Node *node, const Type *from) {
 /* An entry that is 0 at run time copies a dimension, so it must find the same one in `from`. */
 static bool shape_suits(const Node *node, const Type *from) {
     DimList shape = value_list(node_input(node, 1));
+    const Type *to = &node->outputs[0]->type;
     if (node_int(node, "allowzero", 0))
         return true;
     for (int i = 0; i < shape.count; i++) {
         Dim entry = shape.items[i], copied = in_dim(node, 0, i);
         Dim other = from->dims && i < from->rank ? from->dims[i] : NULL;
-        bool never_copies = dim_is(entry, -1) || dim_at_least(entry, 1);
-        /* A size that would copy some other size: the model never worked with it empty. */
-        bool never_worked = entry && !dim_is(entry, 0) && dim_at_least(entry, 0) &&
-                            in_rank(node, 0) >= 0 && (!copied || dim_is_constant(copied));
-        if (!never_copies && !never_worked && !dim_equal(copied, other) &&
-            !(dim_equal(entry, other) && !dim_is(entry, 0)))
+        if (!dim_is(entry, -1) && !reshape_never_copies(node, i) && !dim_equal(copied, other) &&
+            !(i < to->rank && dim_equal(to->dims[i], other)))
             return false;
     }
     return shape.items != NULL;

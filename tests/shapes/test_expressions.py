@@ -131,7 +131,7 @@ def test_reshapes(seed):
         for special in (-1, 0):
             if program.random.random() < 0.3:
                 factors[program.random.randrange(len(factors))] = special
-        zero = f"<allowzero={int(program.random.random() < 0.3)}>"
+        zero = f"<allowzero={int(-1 not in factors and program.random.random() < 0.4)}>"
         value = program.add(f"Reshape {zero}", value, program.join(*factors))
         program.show(value)
     program.check(sizes=(0, 1, 2, 3, 6))
