@@ -1,16 +1,11 @@
 /* GridSample's spellings: the standard operator in two versions, and three custom ones. */
-#include "lower/lower.h"
+#include "lower/interpolation.h"
 
 enum { STANDARD_SINCE = 16, NEW_WORDS_SINCE = 20, CHOICES = 3 };
 
-/* MMDeploy and MMCV number these in the same order. */
 static const char *const old_modes[CHOICES] = {"bilinear", "nearest", "bicubic"};
 static const char *const new_modes[CHOICES] = {"linear", "nearest", "cubic"};
 static const char *const paddings[CHOICES] = {"zeros", "border", "reflection"};
-
-typedef struct Sampling {
-    int64_t mode, padding, align_corners;
-} Sampling;
 
 static bool has_numbered_attributes(Op op) {
     return op == OP_MmcvGridSampler || op == OP_MmdeployGridSampler;
@@ -67,9 +62,27 @@ static Op choose_operator(const Node *node, Goal goal) {
                                    [SPELLING_MMCV] = OP_MmcvGridSampler,
                                    [SPELLING_DECOMPOSE] = OP_Unknown};
     bool is_custom = node->op != OP_GridSample, is_asked = goal.grid_sample != SPELLING_ANY;
-    if (goal.opset >= STANDARD_SINCE)
+    if (goal.opset >= STANDARD_SINCE && goal.grid_sample != SPELLING_DECOMPOSE)
         return is_custom && !goal.is_asked ? node->op : OP_GridSample;
     return is_custom && !is_asked ? node->op : spellings[goal.grid_sample];
+}
+
+/* What is not known is left to the runtime. */
+static bool can_serve(Op op, int opset, const Node *node, Sampling sampling) {
+    if (op == OP_GridSample && opset >= NEW_WORDS_SINCE)
+        return true;
+    /* The TensorRT plugins run bicubic as bilinear, without a word. */
+    if (op == OP_Unknown || (has_numbered_attributes(op) && sampling.mode == SAMPLE_CUBIC))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        int dtype = in_type(node, i)->dtype;
+        bool is_taken = !dtype || dtype == DT_FLOAT ||
+                        (dtype == DT_FLOAT16 && !has_numbered_attributes(op)) ||
+                        (dtype != DT_DOUBLE && op == OP_GridSample);
+        if (!is_taken || (in_rank(node, i) >= 0 && in_rank(node, i) != 4))
+            return false;
+    }
+    return true;
 }
 
 const char *lower_grid_sample(Node *node, Goal goal) {
@@ -79,18 +92,12 @@ const char *lower_grid_sample(Node *node, Goal goal) {
         return NULL;
     }
     Sampling sampling;
-    if (op == OP_Unknown)
-        return "it cannot be decomposed";
     if (node->fault)
         return node->fault_message;
     if (!read_sampling(node, &sampling))
         return "its mode or padding is unknown";
-    if (in_rank(node, 0) >= 0 && in_rank(node, 0) != 4 &&
-        (op != OP_GridSample || goal.opset < NEW_WORDS_SINCE))
-        return "before opset 20 it samples only 4-D images";
-    int dtype = in_type(node, 0)->dtype;
-    if (op != OP_GridSample && dtype && dtype != DT_FLOAT && dtype != DT_FLOAT16)
-        return "the custom operators take only float32 and float16";
+    if (!can_serve(op, goal.opset, node, sampling))
+        return decompose_grid_sample(node, sampling);
     respell(node, op, goal.opset, sampling);
-    return NULL;
+    return op == OP_GridSample ? settle_types(node, goal) : NULL;
 }
