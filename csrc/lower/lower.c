@@ -6,16 +6,32 @@ typedef struct Walk {
     Goal goal;
     bool inlines;
     Text refusals;
-    int lowest_opset; /* that every refused node could reach; 0 if some can reach none */
+    int next_opset;
+    uint32_t last_old_id; /* values beyond it are the conversion's own */
     const Pb__Node *last_refused;
     size_t steps_left; /* ends decompositions that lead back to themselves */
 } Walk;
 
+/* No opset between the goal and this one takes the node. 0 if no higher one does. */
+static int next_opset_for(const Walk *walk, const Node *node) {
+    int goal = walk->goal.opset;
+    if (node->op == OP_Unknown)
+        return node->opset > goal && node->opset <= NEWEST_OPSET ? node->opset : 0;
+    if (node->op == OP_Call || (node->schema && node->opset < goal))
+        return 0;
+    /* What a part needs says nothing about the whole, which another opset may have as it is. */
+    if (!node->schema || node->is_new || is_grid_sample(node))
+        return goal + 1;
+    if (node->schema->since > goal)
+        return node->schema->since;
+    const Schema *next = schema_after(node->schema);
+    return next ? next->since : 0;
+}
+
 static void refuse(Walk *walk, const Node *node, const char *problem) {
-    /* It got as far as its present version, so the model can too. */
-    int reached = node->schema && node->opset > walk->goal.opset ? node->schema->since : 0;
-    if (!walk->refusals.length || !reached || (walk->lowest_opset && reached > walk->lowest_opset))
-        walk->lowest_opset = reached;
+    int next = next_opset_for(walk, node);
+    if (!walk->refusals.length || !next || (walk->next_opset && next > walk->next_opset))
+        walk->next_opset = next;
     if (node->origin && node->origin == walk->last_refused)
         return;
     walk->last_refused = node->origin;
@@ -49,12 +65,8 @@ static const char *convert_unknown(const Node *node, Goal goal) {
     return NULL;
 }
 
-static const char *convert_standard(Node *node, Goal goal) {
+static const char *reach_goal(Node *node, Goal goal) {
     const Schema *wanted = schema_at(node->op, goal.opset);
-    if (node->schema == wanted) {
-        node->opset = goal.opset;
-        return NULL;
-    }
     if (node->fault == FAULT_SIGNATURE || node->fault == FAULT_TYPE)
         return node->fault_message;
     ir_note_change(node_ir(node), "convert-node");
@@ -71,6 +83,28 @@ static const char *convert_standard(Node *node, Goal goal) {
     return settle_types(node, goal);
 }
 
+static const char *convert_standard(const Walk *walk, Node *node) {
+    Goal goal = walk->goal;
+    Ir *ir = walk->ir;
+    Op op = node->op;
+    bool comes_down = node->opset > goal.opset;
+    const Value *output = node_output(node, 0);
+    const char *problem = NULL;
+    if (node->schema != schema_at(op, goal.opset)) {
+        problem = reach_goal(node, goal);
+    } else {
+        node->opset = goal.opset;
+        /* A fault that was in the file is for `check` to report; one in a new node is ours. */
+        if (node->fault && node->fault != FAULT_SHAPE && output && output->id > walk->last_old_id) {
+            ir->edits++;
+            problem = settle_types(node, goal);
+        }
+    }
+    if (!problem && comes_down && node->graph && node->op == op && avoid_missing_kernel(node, goal))
+        ir_note_change(ir, "avoid-missing-kernel");
+    return problem;
+}
+
 static const char *convert(Walk *walk, Node *node) {
     if (node->op == OP_Call)
         return walk->inlines ? inline_call(node) : NULL;
@@ -78,7 +112,7 @@ static const char *convert(Walk *walk, Node *node) {
         return convert_unknown(node, walk->goal);
     if (is_grid_sample(node))
         return lower_grid_sample(node, walk->goal);
-    return node->schema ? convert_standard(node, walk->goal) : NULL;
+    return node->schema ? convert_standard(walk, node) : NULL;
 }
 
 static void lower_graph(Walk *walk, Graph *graph) {
@@ -136,21 +170,11 @@ static bool has_work(const Graph *graph, Goal goal) {
     return false;
 }
 
-_Noreturn static void fail(const Walk *walk) {
-    Arena *lasting = walk->ir->space.store->arena;
-    const char *advice = "";
-    if (walk->lowest_opset > walk->goal.opset)
-        advice =
-            arena_format(lasting, "\nThe lowest opset that would work is %d.", walk->lowest_opset);
-    trap_fail_with(lasting->trap, ONNXFIX_CANNOT_CONVERT,
-                   arena_format(lasting, "cannot convert to opset %d:%s%s", walk->goal.opset,
-                                walk->refusals.data, advice));
-}
-
-bool lower_model(Ir *ir, Goal goal) {
+Outcome lower_model(Ir *ir, Goal goal) {
     enum { STEPS_PER_VALUE = 4096 };
     Walk walk = {ir, goal, functions_need_converting(ir, goal), .refusals = {.arena = ir->arena}};
     walk.steps_left = ((size_t)ir->next_id + 256) * STEPS_PER_VALUE;
+    walk.last_old_id = ir->next_id;
     size_t edits = ir->edits;
     bool changes_opset = goal.opset != ir->opset;
     /* An Identity that a replacement needs is then written in the new opset. */
@@ -159,11 +183,11 @@ bool lower_model(Ir *ir, Goal goal) {
     if (has_work(ir->graph, goal))
         lower_graph(&walk, ir->graph);
     if (walk.refusals.length)
-        fail(&walk);
+        return (Outcome){true, walk.refusals.data, walk.next_opset};
     bool changed = ir->edits != edits;
     if (changes_opset)
         ir_note_change(ir, "convert-opset");
     if (goal.is_asked)
         set_ir_version(ir);
-    return changed;
+    return (Outcome){.changed = changed};
 }

@@ -18,9 +18,15 @@ typedef struct Goal {
     Spelling grid_sample;
 } Goal;
 
-/* The model has been inferred with input dimensions that may be 0. Returns whether anything
- * changed. Fails with ONNXFIX_CANNOT_CONVERT, listing every node that cannot be expressed. */
-bool lower_model(Ir *ir, Goal goal);
+typedef struct Outcome {
+    bool changed;
+    /* A line for each node that cannot be expressed, or NULL. The graph is then of no more use. */
+    const char *refusals;
+    int next_opset; /* the lowest one above the goal that may avoid them all; 0 if none does */
+} Outcome;
+
+/* The model has been inferred with input dimensions that may be 0. */
+Outcome lower_model(Ir *ir, Goal goal);
 
 /* Takes a sound, inferred node across one change of its operator, and returns NULL, or why it
  * cannot. It has two ways:
@@ -36,7 +42,7 @@ typedef const char *(*Adapter)(Node *node, Goal goal);
 /* A change of an operator that means more than the driver does by itself. */
 typedef struct Lowering {
     Op op;
-    int version;    /* the opset that made the change, or that introduced the operator */
+    int version;  /* the opset that made the change, or that introduced the operator */
     Adapter down; /* from that version; for an operator's first version, its decomposition */
     Adapter up;   /* to that version */
     /* For the docs. `lowest` is the lowest opset that a decomposition reaches, and otherwise 0.
@@ -65,6 +71,11 @@ const char *step_down(Node *node, Goal goal);
 const char *step_up(Node *node, Goal goal);
 /* Makes the element types of a node that has reached the goal valid there. Likewise. */
 const char *settle_types(Node *node, Goal goal);
+/* Likewise for types that are valid, but that old runtimes lack. Returns whether it replaced the
+ * node; where there is no exact way round, the node stays. */
+bool avoid_missing_kernel(Node *node, Goal goal);
+/* What a Clip of opset 11 or later computes, from Max and Min. */
+Value *build_clip_by_extremes(Builder *b, const Node *clip);
 
 bool is_grid_sample(const Node *node);
 /* From any spelling to the one that the goal calls for. Likewise. */

@@ -56,6 +56,9 @@ static const char *carry_operands(Node *node, const Schema *to) {
 
 static const char *step(Node *node, Goal goal, Adapter convert, const Schema *to, int opset) {
     const Schema *from = node->schema;
+    /* Adapters rely on the axes and sizes that inference has checked. */
+    if (convert && node->fault)
+        return node->fault_message;
     const char *problem = convert ? convert(node, goal) : NULL;
     if (problem || !node->graph || node->schema != from)
         return problem;

@@ -1,0 +1,169 @@
+/* Scatters. Old ones only overwrite, so updates with the same target are combined beforehand. */
+#include "lower/positions.h"
+
+/* Any scatter as one that writes row `i` of `updates` to row `targets[i]` of `data`. */
+typedef struct RowScatter {
+    Value *data, *updates; /* matrices */
+    Value *targets;        /* a column */
+} RowScatter;
+
+static const char *as_rows(Builder *b, Node *node, RowScatter *rows) {
+    Value *data = node_input(node, 0), *indices = node_input(node, 1), *offsets;
+    int data_axes = in_rank(node, 0), index_axes = in_rank(node, 1);
+    if (node->op == OP_ScatterND) {
+        data_axes = tuple_length(node);
+        if (!data_axes)
+            return NEEDS_TUPLES;
+        offsets = build_tuple_offsets(b, data, indices, data_axes);
+        index_axes--;
+    } else {
+        int axis = axis_within(node_int(node, "axis", 0), index_axes);
+        if (axis < 0 || data_axes != index_axes)
+            return "the ranks of its inputs must be known";
+        offsets = build_element_offsets(b, data, indices, axis);
+    }
+    rows->data = build_matrix(b, data, data_axes);
+    rows->updates = build_matrix(b, node_input(node, 2), index_axes);
+    rows->targets = build_reshape(b, offsets, INTS(-1, 1));
+    return NULL;
+}
+
+static const char *replace_by_rows(Builder *b, Node *node, Value *rows) {
+    Value *data = node_input(node, 0);
+    Value *shape = build_sizes_between(b, data, 0, data->type.rank);
+    Value *result = build_cast(b, rows, data->type.dtype);
+    return replace_outputs(node, VALUES(build_reshape_exactly(b, result, shape)));
+}
+
+static void sort_by_target(Builder *b, RowScatter *rows, Goal goal) {
+    /* TopK took only floats at first, and float64 holds any offset. */
+    Value *keys = build_cast(b, rows->targets, goal.opset < 11 ? DT_DOUBLE : DT_INT64);
+    Node *sorted = build_node(b, OP_TopK, VALUES(keys, build_size(b, keys, 0)),
+                              ATTRS(attr_int(b->ir, "axis", 0)), 2);
+    rows->targets = build_cast(b, sorted->outputs[0], DT_INT64);
+    rows->updates =
+        build_gather(b, rows->updates, build_squeeze(b, sorted->outputs[1], INTS(1)), 0);
+}
+
+/* The last of each run of equal targets holds the run's total. The others go to spare rows. */
+static Value *build_combined_rows(Builder *b, Op op, RowScatter rows) {
+    Dim count = rows.targets->type.dims ? rows.targets->type.dims[0] : NULL;
+    Value *totals = build_running(b, op, rows.updates, rows.targets, 0, count);
+    Value *present = build_gather(b, rows.data, build_squeeze(b, rows.targets, INTS(1)), 0);
+    totals = build_value(b, op, VALUES(present, totals), NO_ATTRS);
+
+    Value *no_target = build_reshape(b, build_int(b, -1), INTS(1, 1));
+    Value *next = build_concat(b, VALUES(rows.targets, no_target), 0);
+    Value *goes_on = BUILD(b, Equal, rows.targets, build_span(b, next, 0, 1, INT64_MAX));
+    Value *height = build_size(b, rows.data, 0);
+    Value *steps = build_range(b, build_scalar_size(b, rows.targets, 0));
+    Value *spare = BUILD(b, Add, build_unsqueeze(b, steps, INTS(1)), height);
+    Value *targets = BUILD(b, Where, goes_on, spare, rows.targets);
+    Value *extended = build_concat(b, VALUES(rows.data, totals), 0);
+    Value *written = BUILD(b, ScatterND, extended, targets, totals);
+    return BUILD(b, Slice, written, build_ints(b, INTS(0)), height, build_ints(b, INTS(0)));
+}
+
+static const char *reduction_down(Node *node, Goal goal) {
+    static const struct {
+        const char *name;
+        int since;
+        Op of_numbers, of_truths;
+    } reductions[] = {{"add", 16, OP_Add, OP_Or},
+                      {"mul", 16, OP_Mul, OP_And},
+                      {"max", 18, OP_Max, OP_Or},
+                      {"min", 18, OP_Min, OP_And}};
+    int dtype = in_type(node, 0)->dtype;
+    for (size_t i = 0; i < COUNT_OF(reductions); i++) {
+        if (!node_string_is(node, "reduction", "none", reductions[i].name) ||
+            reductions[i].since < node->schema->since)
+            continue;
+        if (!dtype_is_arithmetic(dtype))
+            return "its reduction needs a known numeric type";
+        Builder b = dialect_at(node);
+        RowScatter rows;
+        const char *problem = as_rows(&b, node, &rows);
+        if (problem)
+            return problem;
+        sort_by_target(&b, &rows, goal);
+        Op op = dtype == DT_BOOL ? reductions[i].of_truths : reductions[i].of_numbers;
+        return replace_by_rows(&b, node, build_combined_rows(&b, op, rows));
+    }
+    return NULL;
+}
+
+static Value *build_scatter_like(Builder *b, Node *node, Value *data, Value *updates) {
+    return build_value(b, node->op, VALUES(data, node_input(node, 1), updates), attrs_of(node));
+}
+
+static Value *build_ones_like(Builder *b, Value *x) {
+    return BUILD(b, Expand, build_number_like(b, x, 1), BUILD(b, Shape, x));
+}
+
+static const char *mean_down(Node *node, Goal goal) {
+    (void)goal;
+    Builder b = dialect_at(node);
+    int dtype = in_type(node, 0)->dtype;
+    if (node->op == OP_ScatterND)
+        node_set_input(node, 1, build_cast(&b, node_input(node, 1), DT_INT64));
+    if (!node_string_is(node, "reduction", "none", "mean"))
+        return NULL;
+    /* The sum must not overflow where the mean does not. */
+    int wide = dtype_is_integer(dtype) ? DT_INT64 : dtype == DT_FLOAT16 ? DT_FLOAT : DT_DOUBLE;
+    if (dtype == DT_BOOL || !dtype_fits_in(dtype, wide))
+        return "before opset 29, a mean needs a known float type, or integers that fit in int64";
+    Value *data = build_cast(&b, node_input(node, 0), wide);
+    Value *updates = build_cast(&b, node_input(node, 2), wide);
+    node_set_attr(node, attr_string(b.ir, "reduction", "add"));
+    Value *total = build_scatter_like(&b, node, data, updates);
+    Value *ones = build_ones_like(&b, data);
+    Value *count = build_scatter_like(&b, node, ones, build_ones_like(&b, updates));
+    if (wide == DT_INT64)
+        total = BUILD(&b, Sub, total, BUILD(&b, Mod, total, count));
+    return replace_outputs(node, VALUES(build_cast(&b, BUILD(&b, Div, total, count), dtype)));
+}
+
+static const char *decompose_scatter_nd(Node *node, Goal goal) {
+    (void)goal;
+    Builder b = dialect_at(node);
+    RowScatter rows;
+    const char *problem =
+        in_type(node, 0)->dtype ? as_rows(&b, node, &rows) : "its element type must be known";
+    if (problem)
+        return problem;
+    Value *targets = BUILD(&b, Expand, rows.targets, BUILD(&b, Shape, rows.updates));
+    return replace_by_rows(&b, node, BUILD(&b, ScatterElements, rows.data, targets, rows.updates));
+}
+
+static const char *scatter_elements_down(Node *node, Goal goal) {
+    (void)goal;
+    Builder b = dialect_at(node);
+    int64_t axis = node_int(node, "axis", 0);
+    if (axis < -MAX_RANK || axis > MAX_RANK)
+        return "its axis is out of range";
+    Value *size = build_scalar_size(&b, node_input(node, 0), (int)axis);
+    node_set_input(node, 1, build_from_front(&b, node_input(node, 1), size));
+    node_set_op(node, OP_Scatter, 10);
+    return NULL;
+}
+
+static const char *scatter_up(Node *node, Goal goal) {
+    (void)goal;
+    node_set_op(node, OP_ScatterElements, 11);
+    return NULL;
+}
+
+#define COMBINED "known ranks and at most 2^31 updates; below opset 10, a fixed number of them"
+
+const Lowering scatter_lowerings[] = {
+    {OP_Scatter, 11, NULL, scatter_up, 0, NULL},
+    {OP_ScatterElements, 11, scatter_elements_down, NULL, 9, NULL},
+    {OP_ScatterElements, 16, reduction_down, NULL, 0, "`add` and `mul` need " COMBINED},
+    {OP_ScatterElements, 18, reduction_down, NULL, 0, "`max` and `min` need " COMBINED},
+    {OP_ScatterElements, 29, mean_down, NULL, 0, "no `mean` of uint64"},
+    {OP_ScatterND, 11, decompose_scatter_nd, NULL, 9, KNOWN_TUPLES},
+    {OP_ScatterND, 16, reduction_down, NULL, 0, "`add` and `mul` need " COMBINED},
+    {OP_ScatterND, 18, reduction_down, NULL, 0, "`max` and `min` need " COMBINED},
+    {OP_ScatterND, 29, mean_down, NULL, 0, "no `mean` of uint64"},
+    {0},
+};
