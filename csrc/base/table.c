@@ -2,14 +2,19 @@
 
 #include <string.h>
 
-void *table_find(const Table *table, uint64_t hash, TableMatch match, const void *key) {
+static TableSlot *find_slot(const Table *table, uint64_t hash, TableMatch match, const void *key) {
     if (!table->count)
         return NULL;
     size_t mask = table->capacity - 1;
     for (size_t i = hash & mask; table->slots[i].entry; i = (i + 1) & mask)
         if (table->slots[i].hash == hash && match(table->slots[i].entry, key))
-            return table->slots[i].entry;
+            return &table->slots[i];
     return NULL;
+}
+
+void *table_find(const Table *table, uint64_t hash, TableMatch match, const void *key) {
+    const TableSlot *slot = find_slot(table, hash, match, key);
+    return slot ? slot->entry : NULL;
 }
 
 static void place(TableSlot *slots, size_t capacity, TableSlot slot) {
@@ -31,6 +36,15 @@ void table_add(Arena *arena, Table *table, uint64_t hash, void *entry) {
     }
     place(table->slots, table->capacity, (TableSlot){hash, entry});
     table->count++;
+}
+
+void table_renew(Arena *arena, Table *table, uint64_t hash, void *entry, TableMatch is_stale,
+                 const void *key) {
+    TableSlot *slot = find_slot(table, hash, is_stale, key);
+    if (slot)
+        slot->entry = entry;
+    else
+        table_add(arena, table, hash, entry);
 }
 
 void table_clear(Table *table) {

@@ -17,6 +17,10 @@ typedef bool (*TableMatch)(const void *entry, const void *key);
 
 void *table_find(const Table *table, uint64_t hash, TableMatch match, const void *key);
 void table_add(Arena *arena, Table *table, uint64_t hash, void *entry);
+/* Adds the entry in place of a stale one with the same hash, if there is one. A table whose
+ * entries expire would otherwise fill up with them, and slow down. */
+void table_renew(Arena *arena, Table *table, uint64_t hash, void *entry, TableMatch is_stale,
+                 const void *key);
 /* Empties the table and keeps its memory. */
 void table_clear(Table *table);
 

@@ -8,6 +8,11 @@ static bool is_twin_constant(const void *entry, const void *key) {
             tensor_equal(value->graph->ir->space, earlier->constant, value->constant));
 }
 
+static bool is_constant_out_of_reach(const void *entry, const void *graph) {
+    const Value *value = entry;
+    return !value->constant || !graph_is_within(graph, value->graph);
+}
+
 void share_constants(Seen *seen, Node *node) {
     Ir *ir = node_ir(node);
     /* Quantizers give each consumer its own weight and DequantizeLinear on purpose. */
@@ -18,7 +23,8 @@ void share_constants(Seen *seen, Node *node) {
         uint64_t hash = tensor_hash(ir->space, value->constant);
         Value *twin = table_find(&seen->constants, hash, is_twin_constant, value);
         if (!twin) {
-            table_add(ir->arena, &seen->constants, hash, value);
+            table_renew(ir->arena, &seen->constants, hash, value, is_constant_out_of_reach,
+                        node->graph);
         } else if (twin != value) {
             node_set_input(node, i, twin);
             ir_note_change(ir, "merge-duplicate-constant");
@@ -93,9 +99,14 @@ static bool is_mergeable(const Node *node) {
            !node_has_flag(node, RULE_RANDOM | RULE_QUANTIZES);
 }
 
+static bool is_node_out_of_reach(const void *entry, const void *graph) {
+    return !graph_is_within(graph, ((const Node *)entry)->graph);
+}
+
 void remember_node(Seen *seen, Node *node) {
     if (is_mergeable(node))
-        table_add(node_ir(node)->arena, &seen->nodes, node_hash(node), node);
+        table_renew(node_ir(node)->arena, &seen->nodes, node_hash(node), node, is_node_out_of_reach,
+                    node->graph);
 }
 
 bool merge_duplicate(Seen *seen, Node *node) {

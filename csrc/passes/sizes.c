@@ -24,8 +24,7 @@ typedef struct Wanted {
 } Wanted;
 
 static bool is_available(const Value *value, const Node *user) {
-    return value->producer->graph && value->producer != user &&
-           graph_is_within(user->graph, value->graph) && sizes_in(value);
+    return value->producer->graph && graph_is_within(user->graph, value->graph) && sizes_in(value);
 }
 
 static uint64_t list_hash(const Tensor *sizes) {
@@ -64,6 +63,10 @@ static Value *find_shape_with(const Seen *seen, const Node *user, Dim size) {
                       &(Wanted){.user = user, .size = size});
 }
 
+static bool is_out_of_reach(const void *entry, const void *user) {
+    return !is_available(entry, user);
+}
+
 void remember_sizes(Seen *seen, Node *node) {
     Arena *arena = node_ir(node)->arena;
     for (int i = 0; i < node->output_count; i++) {
@@ -71,11 +74,12 @@ void remember_sizes(Seen *seen, Node *node) {
         const Tensor *sizes = sizes_in(value);
         if (!sizes || find_list(seen, node, value->type.dtype, sizes))
             continue;
-        table_add(arena, &seen->size_lists, list_hash(sizes), value);
+        table_renew(arena, &seen->size_lists, list_hash(sizes), value, is_out_of_reach, node);
         for (int j = 0; node->op == OP_Shape && j < sizes->count; j++)
             if (!dim_is_constant(size_at(sizes, j)) &&
                 !find_shape_with(seen, node, size_at(sizes, j)))
-                table_add(arena, &seen->sizes, hash_mix(0, (uintptr_t)size_at(sizes, j)), value);
+                table_renew(arena, &seen->sizes, hash_mix(0, (uintptr_t)size_at(sizes, j)), value,
+                            is_out_of_reach, node);
     }
 }
 
