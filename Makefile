@@ -17,7 +17,7 @@ PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
-	clean test-torch-1.10 test-torch-1.12 test-torch-2.14
+	lint-c-format lint-c-tidy clean test-torch-1.10 test-torch-1.12 test-torch-2.14
 
 # Environments
 
@@ -114,8 +114,12 @@ lint-python: .envs/lint/ready
 	$(LINT)/ruff format --check
 	$(LINT)/mypy
 
-lint-c: .envs/lint/ready
+lint-c: lint-c-format lint-c-tidy
+
+lint-c-format: .envs/lint/ready
 	@echo clang-format && $(LINT)/clang-format --dry-run --Werror $(OUR_C)
+
+lint-c-tidy: .envs/lint/ready
 	@echo clang-tidy && protobuf_c=$$($(PROTOBUF_C) --cflags) && printf '%s\n' $(filter %.c,$(OUR_C)) \
 		| xargs -P $(JOBS) -I{} $(LINT)/clang-tidy --quiet {} -- \
 		-std=c11 -Wall -Wextra -Icsrc -Iinclude -isystem $(PYTHON_HEADERS) "$$protobuf_c"

@@ -74,7 +74,7 @@ static bool has_one_data_field(Scanner *scanner, uint64_t offset, uint64_t end) 
     return count == 1;
 }
 
-static bool scan_message(Scanner *scanner, const ProtobufCMessageDescriptor *type, uint64_t offset,
+static bool scan_message(Scanner *scanner, const ProtobufCMessageDescriptor *type, uint64_t start,
                          uint64_t end, int depth);
 
 static bool scan_nested(Scanner *scanner, const ProtobufCMessageDescriptor *type,
