@@ -64,6 +64,25 @@ Value *count_of(Builder *b, int64_t number) {
     return build_ints(b, INTS(number));
 }
 
+Value *count_from(Builder *b, Value *scalar) {
+    const Tensor *tensor = type_count(&scalar->type) == 1 ? value_tensor(scalar) : NULL;
+    if (tensor)
+        return count_of(b, tensor_int(tensor, 0));
+    return build_reshape(b, build_cast(b, scalar, DT_INT64), INTS(1));
+}
+
+Value *count_sum(Builder *b, Value *x, int64_t number) {
+    int64_t sum;
+    if (fixed_count(x) >= 0 && checked_add(fixed_count(x), number, &sum))
+        return count_of(b, sum);
+    return BUILD(b, Add, x, count_of(b, number));
+}
+
+Value *count_difference(Builder *b, Value *x, Value *y) {
+    int64_t left = fixed_count(x), right = fixed_count(y);
+    return left >= 0 && right >= 0 ? count_of(b, left - right) : BUILD(b, Sub, x, y);
+}
+
 Value *count_product(Builder *b, Value *x, Value *y) {
     int64_t left = fixed_count(x), right = fixed_count(y), product;
     if (left == 1 || right == 1)
@@ -113,6 +132,10 @@ Value *regroup(Builder *b, Value *x, int kept, Values counts) {
 Value *slice_between(Builder *b, Value *x, int axis, Value *start, Value *end) {
     end = end ? end : count_of(b, INT64_MAX);
     return BUILD(b, Slice, x, start, end, count_of(b, axis));
+}
+
+Value *slice_fixed(Builder *b, Value *x, int axis, int64_t start, int64_t end) {
+    return build_slice(b, x, INTS(start), INTS(end), INTS(axis), (Ints){0});
 }
 
 Value *reorder_axes(Builder *b, Value *x, Ints order) {

@@ -37,6 +37,9 @@ Value *select_where(Builder *b, Value *condition, Value *if_true, Value *if_fals
 
 /* Counts are int64 vectors of one element. These give constants for constants. */
 Value *count_of(Builder *b, int64_t number);
+Value *count_from(Builder *b, Value *scalar); /* of any integer type */
+Value *count_sum(Builder *b, Value *x, int64_t number);
+Value *count_difference(Builder *b, Value *x, Value *y);
 Value *count_product(Builder *b, Value *x, Value *y);
 Value *count_quotient(Builder *b, Value *x, Value *y);
 /* The number of elements along the axes from `first` up to, but without, `end`. */
@@ -47,6 +50,7 @@ Value *positions_below(Builder *b, Value *count);
 Value *regroup(Builder *b, Value *x, int kept, Values counts);
 /* The part of an axis between two counts. A NULL `end` is the end of the axis. */
 Value *slice_between(Builder *b, Value *x, int axis, Value *start, Value *end);
+Value *slice_fixed(Builder *b, Value *x, int axis, int64_t start, int64_t end);
 /* Transposes, unless the order is the present one. */
 Value *reorder_axes(Builder *b, Value *x, Ints order);
 /* Moves one axis of a value of known rank, keeping the others in order. */

@@ -12,10 +12,10 @@ static inline Value *merge_heads(Builder *b, Value *x) {
     return regroup(b, x, 2, VALUES(count_along(b, x, 2, 4)));
 }
 
-/* Repeats each head along axis 1 until there are `wanted`. */
-static inline Value *share_heads(Builder *b, Value *x, Value *wanted) {
-    Value *group = count_quotient(b, wanted, build_size(b, x, 1));
+/* Repeats each head along `axis` until there are `wanted`. */
+static inline Value *share_heads(Builder *b, Value *x, int axis, Value *wanted) {
+    Value *group = count_quotient(b, wanted, build_size(b, x, axis));
     if (fixed_count(group) == 1)
         return x;
-    return build_gather(b, x, BUILD(b, Div, positions_below(b, wanted), group), 1);
+    return build_gather(b, x, BUILD(b, Div, positions_below(b, wanted), group), axis);
 }

@@ -148,6 +148,9 @@ static const char *decompose_groups(Node *node, Goal goal) {
 /* Before opset 29, epsilon is fixed. */
 static const char *mean_variance_down(Node *node, Goal goal) {
     (void)goal;
+    /* ONNX's checker does not find the default of the older versions. */
+    if (!node_attr(node, "axes"))
+        node_set_attr(node, attr_ints(node_ir(node), "axes", INTS(0, 2, 3)));
     Attr epsilon = node_attr(node, "epsilon");
     if (!epsilon || attr_is_default(epsilon, schema_attr(node->schema, "epsilon")))
         return NULL;
@@ -155,7 +158,7 @@ static const char *mean_variance_down(Node *node, Goal goal) {
     if (problem)
         return problem;
     Builder b = dialect_at(node);
-    Ints axes = node_attr(node, "axes") ? node_ints(node, "axes") : INTS(0, 2, 3);
+    Ints axes = node_ints(node, "axes");
     Value *x = build_cast(&b, node_input(node, 0), statistics_type(node));
     Value *centered = BUILD(&b, Sub, x, build_reduce(&b, OP_ReduceMean, x, axes, true));
     Value *deviation = BUILD(&b, Sqrt, mean_square(&b, centered, axes));

@@ -159,8 +159,8 @@ static const char *decompose(Node *node, Goal goal) {
     bool heads_match = in_rank(node, QUERY) == 4 && in_rank(node, KEY) == 4 &&
                        dim_equal(in_dim(node, QUERY, 1), in_dim(node, KEY, 1));
     if (!heads_match && fixed_size(key, 1) != 1) { /* MatMul broadcasts a single head */
-        key = share_heads(b, key, build_size(b, query, 1));
-        value = share_heads(b, value, build_size(b, query, 1));
+        key = share_heads(b, key, 1, build_size(b, query, 1));
+        value = share_heads(b, value, 1, build_size(b, query, 1));
     }
 
     Value *scores = stages[SHOW_PRODUCT] = scaled_product(b, node, query, key);
