@@ -5,8 +5,9 @@ import re
 import numpy as np
 import onnx
 import onnxruntime
-from graphs import fix, random_inputs, session
 from onnx import helper
+
+from graphs import fix, random_inputs, session
 
 RUNTIME_ERRORS = tuple(
     getattr(onnxruntime.capi.onnxruntime_pybind11_state, name)

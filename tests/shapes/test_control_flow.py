@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from graphs import fix_and_compare, parse
 from shape_support import assert_true_shapes, shapes
 
@@ -98,7 +99,8 @@ def test_a_loop_that_may_stop_early_has_no_trip_count():
 def test_scan_with_axes():
     model = parse(
         """(float[n] first, float[n, m] x) => (float[?] last, float[?, ?] y) {
-            last, y = Scan (first, x) <num_scan_inputs=1, scan_input_axes=[1], scan_output_axes=[-1],
+            last, y = Scan (first, x) <num_scan_inputs=1, scan_input_axes=[1],
+                scan_output_axes=[-1],
                 body = b (float[?] old, float[?] item) => (float[?] next, float[?] twice) {
                     next = Add (old, item)
                     twice = Concat <axis=0> (next, item) }> }"""

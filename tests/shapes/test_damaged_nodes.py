@@ -6,8 +6,9 @@ import random
 import numpy as np
 import onnx
 import pytest
-from graphs import fix, node_cases
 from onnx import numpy_helper
+
+from graphs import fix, node_cases
 from shape_support import annotate, errors_of, shape_of, types_of
 from test_microsoft import NODES, build
 from test_node_cases import is_operand, prepare

@@ -2,8 +2,9 @@
 
 import onnx
 import pytest
-from graphs import fix, parse
 from onnx import helper
+
+from graphs import fix, parse
 from shape_support import annotate, assert_true_shapes, errors_of, evaluate, shapes
 
 
@@ -65,7 +66,7 @@ def test_sizes_that_depend_on_data_have_names_of_their_own():
 
 def test_an_old_fresh_name_does_not_meet_a_new_one():
     model = parse(
-        """(float[n, m] x) => (float[unk__0] y, int64[?, ?] z) { y = Squeeze (x) z = NonZero (x) }"""
+        "(float[n, m] x) => (float[unk__0] y, int64[?, ?] z) { y = Squeeze (x) z = NonZero (x) }"
     )
     found = shapes(model)
     assert (found["y"], found["z"]) == ([None], [2, "unk__0"])

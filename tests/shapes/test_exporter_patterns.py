@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from graphs import fix_and_compare, parse
 from shape_support import assert_true_shapes
 

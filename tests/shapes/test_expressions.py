@@ -10,6 +10,7 @@ import random
 
 import numpy as np
 import pytest
+
 from graphs import assert_close, fix, parse, random_inputs, session
 from shape_support import RUNTIME_ERRORS, assert_true_shapes, errors_of
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from graphs import fix, node_cases
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
-from shape_support import assert_describes, errors_of, evaluate, shape_of
 
 import onnxfix
+from graphs import fix, node_cases
+from shape_support import assert_describes, errors_of, evaluate, shape_of
 
 ROOT = Path(__file__).parents[2]
 
@@ -145,7 +145,7 @@ def assert_same_tensor(tensor, expected, case):
 
 def expected_outputs(case):
     inputs, outputs = case.data_sets[0]
-    # These expect log(1 + 3e-8) from a graph that has rounded the sum to 1, as no runtime can give.
+    # These expect log(1 + 3e-8) from a graph that has rounded the sum to 1, which no runtime gives.
     if re.match("test_logsoftmax_small_log_probability.*expanded", case.name):
         return ReferenceEvaluator(case.model).run(None, {"x": inputs[0]})
     return outputs
