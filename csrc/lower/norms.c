@@ -119,6 +119,12 @@ static Value *standardize_groups(Builder *b, const Node *node, Value *x, int64_t
     return BUILD_WITH(b, InstanceNormalization, ATTRS(epsilon), x, ones, zeros);
 }
 
+/* The number of elements in a group, or -1. */
+static int64_t group_size(const Value *x, int64_t groups) {
+    Type sample = tensor_type(x->type.dtype, x->type.rank - 1, x->type.dims + 1);
+    return type_count(&sample) > 0 ? type_count(&sample) / groups : -1;
+}
+
 /* Also from opset 21 to 18, whose version is deprecated and fails ONNX's checker. */
 static const char *decompose_groups(Node *node, Goal goal) {
     const char *problem = unfit_groups(node, 1);
@@ -127,15 +133,14 @@ static const char *decompose_groups(Node *node, Goal goal) {
     if (problem)
         return problem;
     Builder b = dialect_at(node);
-    Value *x = node_input(node, 0), *sizes[MAX_RANK];
+    Value *x = node_input(node, 0);
     int rank = x->type.rank;
     int64_t groups = node_int(node, "num_groups", 1);
-    for (int axis = 1; axis < rank; axis++)
-        sizes[axis - 1] = build_size(&b, x, axis);
-    Value *count = count_of(&b, groups), *width = count_quotient(&b, sizes[0], count);
-    width = count_product(&b, width, count_along(&b, x, 2, rank));
-    Value *y = regroup(&b, build_cast(&b, x, statistics_type(node)), 1, VALUES(count, width));
-    y = regroup(&b, standardize_groups(&b, node, y, groups), 1, (Values){sizes, rank - 1});
+    /* The reshapes of ONNX's own definition, which runtimes recognise. */
+    Value *y = build_reshape(&b, build_cast(&b, x, statistics_type(node)),
+                             INTS(0, groups, group_size(x, groups)));
+    y = standardize_groups(&b, node, y, groups);
+    y = BUILD(&b, Reshape, y, BUILD(&b, Shape, x));
     y = build_cast(&b, y, x->type.dtype);
     Value *scale = node_input(node, 1), *bias = node_input(node, 2);
     if (rank > 2) {

@@ -63,8 +63,7 @@ class Case:
     def check(self, *goals, kept=False, rtol=1e-4, atol=1e-5):
         """Convert with and without simplifying, and compare. Returns the last simplified result."""
         expected = self._expected()
-        for info, array in zip(self.model.graph.output, expected[0]):
-            array = np.asarray(array)
+        for info, array in zip(self.model.graph.output, map(np.asarray, expected[0])):
             dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
             info.type.CopyFrom(helper.make_tensor_type_proto(dtype, [None] * array.ndim))
         for goal in goals or (11, 13):

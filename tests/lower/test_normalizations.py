@@ -91,3 +91,9 @@ def test_mean_variance_normalization(attrs):
     runs = [[normal(n, 3, 2, 4)] for n in (2, 3)]
     Case("MeanVarianceNormalization", 29, *runs, epsilon=0.5, **attrs).check()
     Case("MeanVarianceNormalization", 29, *runs).check(kept=True)
+
+
+def test_group_normalization_has_the_customary_form():
+    runs = [[normal(n, 4, n + 1, n + 2), normal(4), normal(4)] for n in (1, 2)]
+    case = Case("GroupNormalization", 21, *runs, constant=(1, 2), formula=group_norm, num_groups=2)
+    assert " ".join(case.check().ops) == "Reshape InstanceNormalization Shape Reshape Mul Add"
