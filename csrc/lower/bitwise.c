@@ -2,7 +2,7 @@
  * kernels for; uint64 passes through int64 with its bits unchanged. */
 #include "lower/formula.h"
 
-enum { DIGIT_BITS = 4, RADIX = 1 << DIGIT_BITS, MAX_BITS = 64 };
+enum { DIGIT_BITS = 4, RADIX = 1 << DIGIT_BITS, MAX_BITS = 64, MAX_DIGITS = MAX_BITS / DIGIT_BITS };
 
 /* A double would not hold every int64. */
 static Value *integer_like(Builder *b, const Value *x, int64_t number) {
@@ -30,8 +30,8 @@ static Value *digit_table(Builder *b, Op op, int dtype, bool holds_sign) {
 }
 
 static Value *combine_digits(Builder *b, Op op, Value *x, Value *y, int dtype) {
-    int count = dtype_bits(dtype) / DIGIT_BITS, working = x->type.dtype;
-    Value *radix = integer_like(b, x, RADIX), *pairs[MAX_BITS / DIGIT_BITS] = {0};
+    int count = (int)min_int(dtype_bits(dtype) / DIGIT_BITS, MAX_DIGITS), working = x->type.dtype;
+    Value *radix = integer_like(b, x, RADIX), *pairs[MAX_DIGITS] = {0};
     for (int i = 0; i < count; i++) {
         Value *high, *low;
         if (i + 1 < count) {

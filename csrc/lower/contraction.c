@@ -119,7 +119,7 @@ static void take_diagonal(Builder *b, Operand *x, int first, int second) {
     Value *y = reorder_axes(b, x->value, (Ints){order, kept + 2});
     y = regroup(b, y, kept, VALUES(count_product(b, size, size)));
     Value *stride = plus_number(b, size, 1);
-    push(&rest, x->labels.items[first]);
+    push(&rest, x->labels.items[second]);
     *x = (Operand){build_gather(b, y, BUILD(b, Mul, positions_below(b, size), stride), kept), rest};
 }
 
@@ -215,10 +215,12 @@ static Operand multiply_matrices(Builder *b, Operand *x, Operand *y, Labels batc
     if (rows.count > 1 || columns.count > 1) {
         Value *sizes[LABEL_COUNT];
         int kept = batch.count + (rows.count == 1);
-        for (int i = kept; i < result.count; i++)
-            sizes[i] = size_at(b, i < batch.count + rows.count ? x : y, result.items[i]);
-        return (Operand){regroup(b, product, kept, (Values){sizes + kept, result.count - kept}),
-                         result};
+        int count = 0;
+        for (int i = 0; rows.count > 1 && i < rows.count; i++)
+            sizes[count++] = size_at(b, x, rows.items[i]);
+        for (int i = 0; i < columns.count; i++)
+            sizes[count++] = size_at(b, y, columns.items[i]);
+        return (Operand){regroup(b, product, kept, (Values){sizes, count}), result};
     }
     if (!columns.count)
         product = build_squeeze(b, product, INTS(batch.count + 1));

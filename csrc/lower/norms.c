@@ -7,14 +7,25 @@ static int statistics_type(const Node *node) {
     return asks_for_double ? DT_DOUBLE : working_float(in_type(node, 0)->dtype);
 }
 
-static Value *mean_square(Builder *b, Value *x, Ints axes) {
-    Value *square = BUILD(b, Pow, x, build_number_like(b, x, 2));
+/* Runtimes fuse the form with Pow, and old ones then assume that this holds without checking. */
+static bool is_plain(const Node *node, Ints axes) {
+    bool plain = axes.count == 1 && axes.items[0] == -1;
+    for (int i = 1; i < node->input_count; i++)
+        plain &= !node_input(node, i) ||
+                 (in_rank(node, i) == 1 && in_type(node, i)->dtype == in_type(node, 0)->dtype &&
+                  (!dim_is(in_dim(node, i, 0), 1) || dim_is(in_dim(node, 0, -1), 1)));
+    return plain;
+}
+
+static Value *mean_square(Builder *b, const Node *node, Value *x, Ints axes) {
+    Value *square =
+        is_plain(node, axes) ? BUILD(b, Pow, x, build_number_like(b, x, 2)) : BUILD(b, Mul, x, x);
     return build_reduce(b, OP_ReduceMean, square, axes, true);
 }
 
 static Value *root_mean_square(Builder *b, const Node *node, Value *x, Ints axes) {
     double epsilon = node_float(node, "epsilon", 1e-5F);
-    return BUILD(b, Sqrt, plus_number(b, mean_square(b, x, axes), epsilon));
+    return BUILD(b, Sqrt, plus_number(b, mean_square(b, node, x, axes), epsilon));
 }
 
 typedef struct Standardized {
@@ -150,24 +161,20 @@ static const char *decompose_groups(Node *node, Goal goal) {
     return replace_outputs(node, VALUES(BUILD(&b, Add, BUILD(&b, Mul, y, scale), bias)));
 }
 
-/* Before opset 29, epsilon is fixed. */
+/* Before opset 29, runtimes leave epsilon out, and the variance is found by a formula that cancels.
+ */
 static const char *mean_variance_down(Node *node, Goal goal) {
     (void)goal;
-    /* ONNX's checker does not find the default of the older versions. */
-    if (!node_attr(node, "axes"))
-        node_set_attr(node, attr_ints(node_ir(node), "axes", INTS(0, 2, 3)));
-    Attr epsilon = node_attr(node, "epsilon");
-    if (!epsilon || attr_is_default(epsilon, schema_attr(node->schema, "epsilon")))
-        return NULL;
     const char *problem = unfit_for_formula(node, 0);
     if (problem)
         return problem;
     Builder b = dialect_at(node);
-    Ints axes = node_ints(node, "axes");
+    Ints axes = node_attr(node, "axes") ? node_ints(node, "axes") : INTS(0, 2, 3);
     Value *x = build_cast(&b, node_input(node, 0), statistics_type(node));
     Value *centered = BUILD(&b, Sub, x, build_reduce(&b, OP_ReduceMean, x, axes, true));
-    Value *deviation = BUILD(&b, Sqrt, mean_square(&b, centered, axes));
-    Value *y = BUILD(&b, Div, centered, plus_number(&b, deviation, node_float(node, "epsilon", 0)));
+    Value *deviation = BUILD(&b, Sqrt, mean_square(&b, node, centered, axes));
+    Value *y =
+        BUILD(&b, Div, centered, plus_number(&b, deviation, node_float(node, "epsilon", 1e-9F)));
     return replace_outputs(node, VALUES(build_cast(&b, y, in_type(node, 0)->dtype)));
 }
 

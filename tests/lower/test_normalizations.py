@@ -90,7 +90,16 @@ def test_groups_must_divide_the_channels(groups):
 def test_mean_variance_normalization(attrs):
     runs = [[normal(n, 3, 2, 4)] for n in (2, 3)]
     Case("MeanVarianceNormalization", 29, *runs, epsilon=0.5, **attrs).check()
-    Case("MeanVarianceNormalization", 29, *runs).check(kept=True)
+    Case("MeanVarianceNormalization", 29, [np.ones((2, 3, 2, 4), "f4")], **attrs).check()
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(("axis", "size"), [(-1, 4), (-1, 1), (-2, 4)])
+def test_only_the_plain_form_invites_fusion(op, dtype, axis, size):
+    inputs = [normal(2, 3, 4, dtype=dtype), normal(size, dtype=dtype)]
+    fixed = Case(op, 23, inputs, constant=[1], axis=axis).check(rtol=3e-3, atol=1e-3)
+    assert ("Pow" in fixed.ops) == ((axis, size) == (-1, 4))
 
 
 def test_group_normalization_has_the_customary_form():
