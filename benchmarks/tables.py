@@ -37,8 +37,8 @@ def _megabytes(value: float) -> str:
 
 
 def _mean(ratios: Iterable[float]) -> str:
-    values = list(ratios)
-    return f"{statistics.geometric_mean(values):.3g}" if values else "-"
+    mean = statistics.geometric_mean(ratios)
+    return f"{mean:.3g}" if mean < 100 else f"{mean:,.0f}"
 
 
 def _share(record: Record) -> float:
