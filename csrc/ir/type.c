@@ -67,7 +67,7 @@ Type type_union(Arena *arena, const Type *a, const Type *b) {
         return vague;
     }
     Type both = {.kind = a->kind, .dtype = a->dtype ? a->dtype : b->dtype};
-    if (a->dims && type_has_rank(b, a->rank)) {
+    if (a->dims && b->dims && a->rank == b->rank) {
         Dim *dims = NEW_ARRAY(arena, Dim, a->rank);
         for (int i = 0; i < a->rank; i++)
             dims[i] = dim_equal(a->dims[i], b->dims[i]) ? a->dims[i] : NULL;

@@ -195,7 +195,7 @@ static void infer_col2im(Node *node) {
     if (block.items)
         dims[1] =
             dim_div(in_dim(node, 0, 1), dim_product(node_ir(node)->dims, block.items, block.count));
-    for (int i = 0; i < image.count; i++)
+    for (int i = 0; image.items && i < image.count; i++)
         dims[i + 2] = image.items[i];
 }
 

@@ -65,7 +65,7 @@ static void infer_tile(Node *node) {
         return;
     require_rank(node, 0, rank, rank);
     Dim *dims = out_dims(node, 0, rank);
-    for (int i = 0; i < repeats.count; i++)
+    for (int i = 0; repeats.items && i < repeats.count; i++)
         dims[i] = dim_mul(in_dim(node, 0, i), repeats.items[i]);
 }
 

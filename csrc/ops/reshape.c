@@ -165,7 +165,7 @@ static bool squeezed_axes(Node *node, bool *removed) {
 
 static void infer_squeeze(Node *node) {
     const Type *input = in_type(node, 0);
-    bool removed[MAX_RANK];
+    bool removed[MAX_RANK] = {0};
     if (!input->dims || !squeezed_axes(node, removed))
         return;
     Dim kept[MAX_RANK];

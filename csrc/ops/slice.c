@@ -100,7 +100,7 @@ static void infer_slice(Node *node) {
 
 static bool evaluate_slice(Eval *eval) {
     Tensor *out = eval->out[0];
-    SliceAxis axes[MAX_RANK];
+    SliceAxis axes[MAX_RANK] = {0};
     int64_t strides[MAX_RANK], offset = 0, start;
     if (!slice_axes(eval->node, axes))
         return false;
@@ -201,12 +201,14 @@ static bool evaluate_pad(Eval *eval) {
     Node *node = eval->node;
     const Tensor *in = eval->in[0], *fill = node->input_count > 2 ? eval->in[2] : NULL;
     Tensor *out = eval->out[0];
-    Dim begins[MAX_RANK], ends[MAX_RANK];
+    Dim begins[MAX_RANK] = {0}, ends[MAX_RANK];
     int64_t shifts[MAX_RANK], strides[MAX_RANK];
-    if (!node_string_is(node, "mode", "constant", "constant") || (fill && fill->count != 1) ||
-        !dtype_is_arithmetic(in_type(node, 0)->dtype) || !pad_amounts(node, begins, ends))
+    int rank = in->rank;
+    if (rank < 0 || rank > MAX_RANK || !node_string_is(node, "mode", "constant", "constant") ||
+        (fill && fill->count != 1) || !dtype_is_arithmetic(in_type(node, 0)->dtype) ||
+        !pad_amounts(node, begins, ends))
         return false;
-    for (int i = 0; i < in->rank; i++)
+    for (int i = 0; i < rank; i++)
         if (!dim_value(begins[i], &shifts[i]) || shifts[i] < -in->dims[i] ||
             shifts[i] > out->dims[i])
             return false;
@@ -221,7 +223,7 @@ static bool evaluate_pad(Eval *eval) {
     contiguous_strides(in, strides);
     for (int64_t at = 0; at < out->count; at++) {
         int64_t source = 0, rest = at;
-        for (int i = in->rank - 1; i >= 0 && source >= 0; rest /= out->dims[i--]) {
+        for (int i = rank - 1; i >= 0 && source >= 0; rest /= out->dims[i--]) {
             int64_t index = rest % out->dims[i] - shifts[i];
             source = index >= 0 && index < in->dims[i] ? source + index * strides[i] : -1;
         }
