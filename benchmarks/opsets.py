@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from examples import renderer
 from torch.utils import _pytree as pytree
 
 import onnxfix
-from examples import renderer
 
 from .models import MODELS, TorchModel
 from .runtime import TOLERANCE, difference

@@ -26,20 +26,20 @@ static bool is_library_frame(const char *path) {
 
 /* `File "path", line 12` on the torch.export path; `path(12): function` from TorchScript. */
 static const char *frame_location(Arena *arena, char *line) {
-    char *path = strstr(line, "File \""), *end;
+    char *path = strstr(line, "File \"");
+    char *end = path ? strstr(path + strlen("File \""), "\", line ") : NULL;
     const char *number;
-    if (path && (end = strstr(path, "\", line "))) {
+    if (end) {
         path += strlen("File \"");
         number = end + strlen("\", line ");
-    } else if (strstr(line, "): ") && (end = strstr(line, ".py("))) {
+    } else {
+        end = strstr(line, "): ") ? strstr(line, ".py(") : NULL;
+        if (!end)
+            return NULL;
         path = line;
         end += strlen(".py");
         number = end + 1;
-    } else {
-        return NULL;
     }
-    if (end < path)
-        return NULL;
     *end = '\0';
     int digits = (int)strspn(number, "0123456789");
     return digits && !is_library_frame(path) ? arena_format(arena, "%s:%.*s", path, digits, number)

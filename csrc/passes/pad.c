@@ -56,9 +56,10 @@ static bool pads_with(const Node *node, const Value *x, double fill) {
 /* A pool's windows must each hold a real element, and stay where they were. */
 static bool pool_allows(const Node *node, Ints pads) {
     Ints kernel = node_ints(node, "kernel_shape"), dilations = node_ints(node, "dilations");
-    for (int i = 0; i < pads.count; i++)
-        if (pads.items[i] >= ints_at(kernel, i % (pads.count / 2), 0) ||
-            ints_at(dilations, i % (pads.count / 2), 1) != 1)
+    int spatial = pads.count / 2;
+    for (int i = 0; i < spatial; i++)
+        if (max_int(pads.items[i], pads.items[spatial + i]) >= ints_at(kernel, i, 0) ||
+            ints_at(dilations, i, 1) != 1)
             return false;
     return !node_int(node, "ceil_mode", 0);
 }

@@ -99,7 +99,7 @@ static bool merge_reshapes(Node *node) {
     if (!first)
         return false;
     Builder b = builder_at(node);
-    Value *source = node_input(first, 0);
+    Value *source = first->inputs[0].value;
     Value *merged =
         reshape_to(&b, source, &node->outputs[0]->type, has_wildcard_for(node, &source->type));
     if (merged)

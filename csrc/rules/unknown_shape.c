@@ -6,11 +6,22 @@ static bool is_unresolved(const Value *value) {
     return value && value->type.kind <= TYPE_TENSOR && !type_is_resolved(&value->type);
 }
 
+/* A Range over a size that was lost earlier loses nothing more. */
+static bool holds_lost_size(const Value *value) {
+    const Tensor *known = value ? value->known : NULL;
+    for (int64_t i = 0; known && known->dtype == DT_SYMBOLIC && i < known->count; i++) {
+        Dim size = ((const Sym *)known->data)[i].value;
+        if (size && !dim_is_resolved(size))
+            return true;
+    }
+    return false;
+}
+
 static void check(Checker *checker, Node *node) {
     if (node->fault || node->body || checker->may_not_run || is_missing_from_opset(node))
         return;
     for (int i = 0; i < node->input_count; i++)
-        if (is_unresolved(node_input(node, i)))
+        if (is_unresolved(node_input(node, i)) || holds_lost_size(node_input(node, i)))
             return;
     for (int i = 0; i < node->output_count; i++)
         if (is_unresolved(node->outputs[i])) {

@@ -191,3 +191,11 @@ def test_no_error_on_valid_models():
         if finding.severity == "error"
     ]
     assert errors == []
+
+
+def test_a_lost_size_is_noted_only_where_it_was_lost():
+    text = """(float[n] x) => (float[a, b] y) {
+        found = NonZero(x) shape = Shape(found) y = ConstantOfShape(shape) }"""
+    assert [(f.code, f.op) for f in onnxfix.load(parse(text)).check()] == [
+        ("unknown-shape", "NonZero")
+    ]

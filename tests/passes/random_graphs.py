@@ -7,8 +7,9 @@ the generator needs no shape rules that could share a mistake with ours.
 import random
 
 import numpy as np
-from graphs import session
 from onnx import TensorProto, helper, numpy_helper
+
+from graphs import session
 
 END = 2**63 - 1
 SIZES = (

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import pytest
+
 from graphs import fix_and_compare, parse, random_inputs, run
 
 # The second makes every named dimension 1, where broadcasting changes its meaning.
@@ -53,6 +54,6 @@ def assert_declines(row, rewrite):
 
 
 def chain(shape, *steps, out="float[]"):
-    """A graph from x of this shape, whose steps end in y. A last Tanh keeps y from being an output."""
+    """A graph from x whose steps end in y. A last Tanh keeps y from being an output."""
     inputs = shape if " x" in shape else f"float[{shape}] x"
     return f"({inputs}) => ({out} z) {{ {' '.join(steps)} z = Tanh(y) }}"

@@ -1,4 +1,5 @@
 import numpy as np
+
 from rewrite_cases import assert_declines, assert_fires, case, chain, simplified, table
 
 FILL = "s = Shape(x) f = ConstantOfShape<value = float[1] {2}>(s)"

@@ -1,6 +1,7 @@
 """What goes into a convolution, a pool or a Gemm."""
 
 import numpy as np
+
 from rewrite_cases import assert_declines, assert_fires, case, chain, table
 
 IMAGE = "n, 4, 5, 6"

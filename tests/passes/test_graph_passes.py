@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from graphs import fix, fix_and_compare, parse, run
-from rewrite_cases import assert_declines, assert_fires, case, chain, simplified, table
 
 import onnxfix
+from graphs import fix, fix_and_compare, parse, run
+from rewrite_cases import assert_declines, assert_fires, case, chain, simplified, table
 
 
 def initializers(fixed):
@@ -59,7 +59,8 @@ def test_duplicate_nodes_merge(row):
     random=case(
         chain(
             "n",
-            "a = RandomUniformLike<seed = 1.0>(x) b = RandomUniformLike<seed = 1.0>(x) y = Add(a, b)",
+            "a = RandomUniformLike<seed = 1.0>(x)",
+            "b = RandomUniformLike<seed = 1.0>(x) y = Add(a, b)",
         ),
         "RandomUniformLike RandomUniformLike Add Tanh",
     ),
@@ -197,7 +198,8 @@ def test_unsorted_nodes_are_sorted():
 
 
 def test_simplification_goes_on_past_a_custom_operator():
-    steps = "a = Identity(x) b = my.Thing(a) c = my.Thing(a) d = Identity(b) e = Neg(k) y = Sum(c, d, e)"
+    steps = """a = Identity(x) b = my.Thing(a) c = my.Thing(a)
+        d = Identity(b) e = Neg(k) y = Sum(c, d, e)"""
     fixed = fix(parse(chain("n", steps), domains=["my"], k=1.0))
     assert fixed.ops == ["Thing", "Thing", "Sum", "Tanh"]
 

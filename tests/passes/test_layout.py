@@ -1,6 +1,7 @@
 """Chains of Reshape, Transpose, Slice and Concat."""
 
 import numpy as np
+
 from rewrite_cases import SIZES, assert_declines, assert_fires, case, chain, simplified, table
 
 END = 2**63 - 1
@@ -302,7 +303,8 @@ def test_one_size_is_computed_once():
         k=1.0,
     )
     fired = simplified(row).fired
-    assert fired["reuse-sizes"] and fired["hoist-unsqueeze"]
+    assert fired["reuse-sizes"]
+    assert fired["hoist-unsqueeze"]
 
 
 def test_two_names_are_not_one_size():

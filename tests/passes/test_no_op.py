@@ -1,4 +1,5 @@
 import numpy as np
+
 from graphs import fix_and_compare, parse
 from rewrite_cases import SIZES, assert_declines, assert_fires, case, chain, table
 

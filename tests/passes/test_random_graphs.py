@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from graphs import assert_close, fix, fix_and_compare, session
 from random_graphs import random_graph
 

@@ -1,13 +1,14 @@
 import pytest
-from graphs import fix_and_compare, parse
 from onnx import numpy_helper
 
 import onnxfix
+from graphs import fix_and_compare, parse
 
 
 def resize(shape, scales, attributes='mode = "linear"', opset=13):
     roi = "roi" if opset < 13 else ""
-    text = f"(float[{shape}] x) => (float[a, b, c, d] z) {{ y = Resize<{attributes}>(x, {roi}, s) z = Tanh(y) }}"
+    text = f"""(float[{shape}] x) => (float[a, b, c, d] z) {{
+        y = Resize<{attributes}>(x, {roi}, s) z = Tanh(y) }}"""
     return parse(text, opset, s=scales, roi=(0,))
 
 
