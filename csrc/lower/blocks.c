@@ -38,7 +38,7 @@ static Value *divided_by(Builder *b, Value *integers, int64_t divisor) {
 }
 
 static Value *remainder_of(Builder *b, Value *integers, int64_t divisor) {
-    Value *whole = scaled_by(b, divided_by(b, integers, divisor), (double)divisor);
+    Value *whole = times_number(b, divided_by(b, integers, divisor), (double)divisor);
     return BUILD(b, Sub, integers, whole);
 }
 
@@ -51,7 +51,7 @@ static Value *contributors(Builder *b, Fold fold) {
     Value *pixels = offset_by(b, positions(b, fold.size, DT_INT64), (double)fold.before);
     pixels = with_trailing_axes(b, pixels, 1, 1);
     Value *within = positions(b, build_int(b, min_int(overlapping, fold.kernel)), DT_INT64);
-    within = scaled_by(b, within, (double)(by_block ? fold.stride : fold.dilation));
+    within = times_number(b, within, (double)(by_block ? fold.stride : fold.dilation));
     if (by_block)
         within = BUILD(b, Add, within, remainder_of(b, pixels, fold.stride));
     Value *start = BUILD(b, Sub, pixels, within);
@@ -63,7 +63,7 @@ static Value *contributors(Builder *b, Fold fold) {
     is_valid = BUILD(b, And, is_valid, BUILD(b, Greater, start, build_int(b, -1)));
     is_valid = BUILD(b, And, is_valid, BUILD(b, Less, block, fold.blocks));
     Value *entry = BUILD(b, Add, BUILD(b, Mul, tap, fold.blocks), block);
-    return BUILD(b, Where, is_valid, entry, scaled_by(b, fold.blocks, (double)fold.kernel));
+    return BUILD(b, Where, is_valid, entry, times_number(b, fold.blocks, (double)fold.kernel));
 }
 
 static bool read_fold(Builder *b, const Node *node, Ints kernel, int axis, Fold *fold) {
@@ -94,7 +94,7 @@ static Value *pair_taps_with_blocks(Builder *b, Value *x, const Fold *folds, Int
     int64_t order[MAX_RANK] = {0, 1};
     for (int i = 0; i < count; i++) {
         apart[3 + i] = with_trailing_axes(b, folds[i].blocks, 0, 1);
-        paired[1 + i] = scaled_by(b, apart[3 + i], (double)folds[i].kernel);
+        paired[1 + i] = times_number(b, apart[3 + i], (double)folds[i].kernel);
         order[2 + 2 * i] = 2 + i;
         order[3 + 2 * i] = 2 + count + i;
     }
@@ -120,7 +120,7 @@ static const char *decompose_col2im(Node *node, Goal goal) {
             return "its blocks, strides, dilations or pads are out of range";
     Value *x = pair_taps_with_blocks(&b, node_input(node, 0), folds, kernel, taps);
     for (int i = 0; i < kernel.count; i++) {
-        x = padded_axis(&b, x, kernel.count + 2, i + 2, 0, 1, NULL);
+        x = pad_axis(&b, x, i + 2, count_of(&b, 0), count_of(&b, 1), 0);
         x = build_gather(&b, x, contributors(&b, folds[i]), i + 2);
         x = build_reduce(&b, OP_ReduceSum, x, INTS(i + 3), false);
     }

@@ -1,11 +1,7 @@
 #include "lower/coordinates.h"
 
 Value *offset_by(Builder *b, Value *x, double number) {
-    return number == 0 ? x : BUILD(b, Add, x, build_number_like(b, x, number));
-}
-
-Value *scaled_by(Builder *b, Value *x, double number) {
-    return number == 1 ? x : BUILD(b, Mul, x, build_number_like(b, x, number));
+    return number == 0 ? x : plus_number(b, x, number);
 }
 
 Value *at_least(Builder *b, Value *x, double number) {
@@ -57,10 +53,7 @@ Value *positions(Builder *b, Value *count, int dtype) {
 }
 
 Value *with_trailing_axes(Builder *b, Value *x, int rank, int count) {
-    int64_t *axes = NEW_ARRAY(b->ir->space.scratch, int64_t, count);
-    for (int i = 0; i < count; i++)
-        axes[i] = rank + i;
-    return count ? build_unsqueeze(b, x, (Ints){axes, count}) : x;
+    return count ? build_unsqueeze(b, x, axes_between(b, rank, rank + count)) : x;
 }
 
 Value *list_for_all_axes(Builder *b, Value *list, Ints axes, int rank, int parts, Value *others) {
@@ -88,31 +81,13 @@ Value *repeated(Builder *b, int dtype, int count, double number) {
 }
 
 Value *near_cubic_weight(Builder *b, Value *distance, double a) {
-    Value *sum = offset_by(b, scaled_by(b, distance, a + 2), -(a + 3));
+    Value *sum = offset_by(b, times_number(b, distance, a + 2), -(a + 3));
     return offset_by(b, BUILD(b, Mul, BUILD(b, Mul, sum, distance), distance), 1);
 }
 
 /* In factors, so that it is exactly 0 at both ends. */
 Value *far_cubic_weight(Builder *b, Value *distance, double a) {
     Value *to_end = offset_by(b, distance, -2);
-    Value *from_start = scaled_by(b, offset_by(b, distance, -1), a);
+    Value *from_start = times_number(b, offset_by(b, distance, -1), a);
     return BUILD(b, Mul, BUILD(b, Mul, to_end, to_end), from_start);
-}
-
-Value *padded_axis(Builder *b, Value *x, int rank, int axis, int64_t before, int64_t after,
-                   Value *fill) {
-    if (!before && !after)
-        return x;
-    int64_t *pads = NEW_ARRAY(b->ir->space.scratch, int64_t, 2 * rank);
-    pads[axis] = before;
-    pads[rank + axis] = after;
-    return BUILD(b, Pad, x, build_ints(b, (Ints){pads, 2 * rank}), fill);
-}
-
-const char *need_rank_and_type(const Node *node) {
-    if (node->fault)
-        return node->fault_message;
-    if (in_rank(node, 0) < 0 || in_rank(node, 0) > MAX_RANK || !in_type(node, 0)->dtype)
-        return "the rank and element type of its input must be known";
-    return NULL;
 }

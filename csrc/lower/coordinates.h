@@ -1,21 +1,15 @@
 /* Arithmetic on sizes and pixel positions, in forms that old runtimes have kernels for. */
 #pragma once
 
-#include "lower/lower.h"
+#include "lower/formula.h"
 
-/* The number takes the element type of `x`. */
+/* The number takes the element type of `x`. An offset of 0 makes no node. */
 Value *offset_by(Builder *b, Value *x, double number);
-Value *scaled_by(Builder *b, Value *x, double number);
 Value *at_least(Builder *b, Value *x, double number); /* floats only */
 Value *positive_part(Builder *b, Value *integers);
 Value *rounded_down(Builder *b, Value *x);
 Value *rounded_up(Builder *b, Value *x);
 Value *clamped(Builder *b, Value *x, Value *low, Value *high);
-
-/* float64 for itself, and otherwise float32: half precision cannot count pixels. */
-static inline int coordinate_type(int dtype) {
-    return dtype == DT_DOUBLE ? DT_DOUBLE : DT_FLOAT;
-}
 
 /* A constant in place of a value whose elements inference knows. */
 Value *as_constant_if_known(Builder *b, Value *x);
@@ -35,10 +29,3 @@ Value *repeated(Builder *b, int dtype, int count, double number);
 /* Keys' cubic kernel with coefficient `a`, for distances up to 1, and from 1 to 2. */
 Value *near_cubic_weight(Builder *b, Value *distance, double a);
 Value *far_cubic_weight(Builder *b, Value *distance, double a);
-
-/* Constant padding. `fill` may be NULL for zero. */
-Value *padded_axis(Builder *b, Value *x, int rank, int axis, int64_t before, int64_t after,
-                   Value *fill);
-
-/* Why a decomposition cannot rely on the rank and element type of input 0, or NULL. */
-const char *need_rank_and_type(const Node *node);

@@ -25,7 +25,7 @@ Value *as_points(Builder *b, Value *x) {
 /* The mirrors stand on the outer pixels' centers with align_corners, and else on their edges. */
 static Value *reflected(Builder *b, Value *x, Value *size, Sampling sampling) {
     double margin = sampling.align_corners ? 0 : 0.5;
-    Value *period = scaled_by(b, at_least(b, offset_by(b, size, 2 * margin - 1), 1), 2);
+    Value *period = times_number(b, at_least(b, offset_by(b, size, 2 * margin - 1), 1), 2);
     x = BUILD(b, Abs, offset_by(b, x, margin));
     x = BUILD(b, Sub, x, BUILD(b, Mul, rounded_down(b, BUILD(b, Div, x, period)), period));
     return offset_by(b, BUILD(b, Min, x, BUILD(b, Sub, period, x)), -margin);
@@ -56,18 +56,13 @@ static Value *stored_pixel(Builder *b, Value *first, int tap, Value *size, Sampl
     return clamped(b, pixel, zero, offset_by(b, size, -1));
 }
 
-/* Ties go to the even pixel. */
-static Value *nearest_pixel(Builder *b, Value *x) {
-    return BUILD(b, Round, x);
-}
-
 /* `stride` is NULL for 1. */
 static Taps find_taps(Builder *b, Value *x, Value *size, Value *stride, int index_type,
                       Sampling sampling) {
     static const double a = -0.75;
     Taps taps = {0};
     x = bounded_place(b, x, size, sampling);
-    Value *first = sampling.mode == SAMPLE_NEAREST ? nearest_pixel(b, x) : rounded_down(b, x);
+    Value *first = sampling.mode == SAMPLE_NEAREST ? BUILD(b, Round, x) : rounded_down(b, x);
     if (sampling.mode != SAMPLE_NEAREST) {
         Value *past = BUILD(b, Sub, x, first);
         Value *short_of = BUILD(b, Sub, build_number_like(b, x, 1), past);
@@ -156,22 +151,22 @@ Value *interpolate(Builder *b, Value *image, Values places, Sampling sampling) {
 
 /* From -1..1 to pixels, in PyTorch's order of operations, which decides ties. */
 static Value *place_in_pixels(Builder *b, Value *place, Value *size, Sampling sampling) {
-    Value *half = scaled_by(b, offset_by(b, size, sampling.align_corners ? -1 : 0), 0.5);
+    Value *half = times_number(b, offset_by(b, size, sampling.align_corners ? -1 : 0), 0.5);
     place = BUILD(b, Mul, offset_by(b, place, 1), half);
     return offset_by(b, place, sampling.align_corners ? 0 : -0.5);
 }
 
 /* [N, C, P] as [N, C, the grid's sizes...]. */
 static Value *shaped_like_grid(Builder *b, Value *points, Value *grid, int rank) {
-    Value *sizes[MAX_RANK] = {build_ints(b, INTS(0, 0))};
+    Value *sizes[MAX_RANK];
     for (int axis = 1; axis < rank - 1; axis++)
-        sizes[axis] = build_size(b, grid, axis);
-    return BUILD(b, Reshape, points, build_concat(b, (Values){sizes, rank - 1}, 0));
+        sizes[axis - 1] = build_size(b, grid, axis);
+    return regroup(b, points, 2, (Values){sizes, rank - 2});
 }
 
 const char *decompose_grid_sample(Node *node, Sampling sampling) {
     int rank = in_rank(node, 0) >= 0 ? in_rank(node, 0) : in_rank(node, 1);
-    int dtype = in_type(node, 0)->dtype, precise = coordinate_type(in_type(node, 1)->dtype);
+    int dtype = in_type(node, 0)->dtype, precise = working_float(in_type(node, 1)->dtype);
     bool is_nearest = sampling.mode == SAMPLE_NEAREST;
     if (rank < 3 || rank > MAX_RANK || !dtype)
         return "to decompose it, the rank and element type of its input must be known";

@@ -54,7 +54,7 @@ static const char *pad_all_axes(Node *node, Goal goal) {
 static const char *pad_without_wrap(Node *node, Goal goal) {
     if (!node_string_is(node, "mode", "", "wrap"))
         return NULL;
-    const char *problem = need_rank_and_type(node);
+    const char *problem = unfit_for_formula(node, 1);
     if (problem || (problem = pad_all_axes(node, goal)))
         return problem;
     Builder b = dialect_at(node);
@@ -107,7 +107,7 @@ static const char *pad_with_inputs(Node *node, Goal goal) {
 
 static const char *decompose_center_crop_pad(Node *node, Goal goal) {
     (void)goal;
-    const char *problem = need_rank_and_type(node);
+    const char *problem = unfit_for_formula(node, 1);
     if (problem)
         return problem;
     Builder b = dialect_at(node);

@@ -149,7 +149,7 @@ static const char *decompose_pool(Node *node, const Pool *pool) {
         if (pool->axes[i].kernel > MAX_UNROLLED_TAPS)
             return "its dilated kernel is too large to unroll";
     Builder b = dialect_at(node);
-    Value *x = build_cast(&b, node_input(node, 0), coordinate_type(dtype));
+    Value *x = build_cast(&b, node_input(node, 0), working_float(dtype));
     if (node->op == OP_MaxPool)
         x = combine_windows(&b, x, pool, OP_Max, -HUGE_VAL);
     else if (node->op == OP_LpPool)

@@ -69,7 +69,7 @@ static Value *pytorch_half_pixel(Builder *b, Ruler ruler) {
 
 static Value *half_pixel_symmetric(Builder *b, Ruler ruler) {
     Value *uncovered = BUILD(b, Sub, ruler.before, BUILD(b, Div, ruler.after, ruler.scale));
-    Value *margin = scaled_by(b, uncovered, 0.5);
+    Value *margin = times_number(b, uncovered, 0.5);
     return BUILD(b, Add, half_pixel(b, ruler), margin);
 }
 
@@ -139,7 +139,7 @@ static Value *filter_axis(Builder *b, const Node *node, Value *x, int axis, Rule
         squeeze = BUILD(b, Min, ruler.scale, build_scalar(b, dtype, 1));
         reach = rounded_up(b, BUILD(b, Div, reach, squeeze));
     }
-    Value *taps = positions(b, build_cast(b, scaled_by(b, reach, 2), DT_INT64), dtype);
+    Value *taps = positions(b, build_cast(b, times_number(b, reach, 2), DT_INT64), dtype);
     taps = BUILD(b, Sub, taps, offset_by(b, reach, -1));
     sources = with_trailing_axes(b, sources, 1, 1);
     Value *pixels = BUILD(b, Add, rounded_down(b, sources), taps);
@@ -171,11 +171,11 @@ static bool leaves_alone(const Node *node, int axis) {
 }
 
 const char *decompose_resize(Node *node) {
-    const char *problem = need_rank_and_type(node);
+    const char *problem = unfit_for_formula(node, 1);
     if (problem)
         return problem;
     Transform transform = find_transform(node);
-    int dtype = in_type(node, 0)->dtype, precise = coordinate_type(dtype);
+    int dtype = in_type(node, 0)->dtype, precise = working_float(dtype);
     bool is_nearest = resize_mode_is(node, "nearest");
     if (!resize_sizes(node) && !resize_scales(node))
         return "it has neither scales nor sizes";

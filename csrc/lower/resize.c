@@ -47,8 +47,8 @@ static const char *resize_without_symmetry(Node *node, Goal goal) {
     if (!resize_transform_is(node, "half_pixel_symmetric"))
         return NULL;
     if (!resize_sizes(node) || resize_keeps_aspect_ratio(node)) {
-        if (need_rank_and_type(node))
-            return need_rank_and_type(node);
+        if (unfit_for_formula(node, 1))
+            return unfit_for_formula(node, 1);
         for (int axis = 0; axis < in_rank(node, 0); axis++)
             if (exact_scale(node, axis) == 0)
                 return decompose_resize(node);
@@ -95,8 +95,8 @@ static bool sizes_suffice(const Node *node, const Stretch *stretches, const int 
 }
 
 static const char *resolve_aspect_ratio(Node *node) {
-    if (need_rank_and_type(node))
-        return need_rank_and_type(node);
+    if (unfit_for_formula(node, 1))
+        return unfit_for_formula(node, 1);
     Builder b = dialect_at(node);
     Stretch stretches[MAX_RANK];
     Value *sizes[MAX_RANK];
@@ -119,8 +119,8 @@ static const char *resolve_aspect_ratio(Node *node) {
 }
 
 static const char *resize_all_axes(Node *node) {
-    if (need_rank_and_type(node))
-        return need_rank_and_type(node);
+    if (unfit_for_formula(node, 1))
+        return unfit_for_formula(node, 1);
     Builder b = dialect_at(node);
     Ints axes = node_ints(node, "axes");
     int rank = in_rank(node, 0), index = resize_sizes(node) ? RESIZE_SIZES : RESIZE_SCALES;
@@ -190,7 +190,7 @@ static const char *resize_with_omitted_inputs(Node *node, Goal goal) {
 
 /* The node's scales, or those that its sizes amount to, or NULL. */
 static Value *scales_for(Builder *b, const Node *node) {
-    if (!resize_sizes(node) || need_rank_and_type(node))
+    if (!resize_sizes(node) || unfit_for_formula(node, 1))
         return resize_scales(node);
     Tensor *scales = tensor_new(b->ir->space.scratch, DT_FLOAT, 1, (int64_t[]){in_rank(node, 0)});
     for (int axis = 0; axis < scales->count; axis++) {

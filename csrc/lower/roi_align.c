@@ -43,10 +43,10 @@ static Span adaptive_span(Builder *b, Value *middles, Value *width) {
     Value *zero = build_scalar(b, dtype, 0), *one = build_scalar(b, dtype, 1);
     Value *samples = rounded_up(b, width), *has_many = BUILD(b, Greater, width, one);
     Value *magnitude = BUILD(b, Add, BUILD(b, Abs, middles), samples);
-    Value *margin = scaled_by(b, magnitude, dtype == DT_DOUBLE ? DBL_EPSILON : (double)FLT_EPSILON);
+    Value *margin = times_number(b, magnitude, dtype == DT_DOUBLE ? DBL_EPSILON : (double)FLT_EPSILON);
     Value *least = BUILD(b, Add, offset_by(b, samples, -1), margin);
     Value *safe = clamped(b, width, least, BUILD(b, Sub, samples, margin));
-    Value *start = BUILD(b, Sub, middles, scaled_by(b, BUILD(b, Where, has_many, safe, one), 0.5));
+    Value *start = BUILD(b, Sub, middles, times_number(b, BUILD(b, Where, has_many, safe, one), 0.5));
     /* A bin without samples gives 0, as does a point outside the image. */
     Value *has_any = BUILD(b, Greater, width, zero);
     start = BUILD(b, Where, has_any, start, build_scalar(b, dtype, -4));
@@ -95,7 +95,7 @@ static const char *roi_align_down(Node *node, Goal goal) {
         node_remove_attr(node, MODE);
         return NULL;
     }
-    int dtype = in_type(node, 0)->dtype, precise = coordinate_type(dtype);
+    int dtype = in_type(node, 0)->dtype, precise = working_float(dtype);
     int64_t ratio = node_int(node, "sampling_ratio", 0), count = 1;
     Layout layout = {{node_int(node, "output_width", 1), node_int(node, "output_height", 1)},
                      max_int(ratio, 1),
@@ -110,7 +110,7 @@ static const char *roi_align_down(Node *node, Goal goal) {
     Builder b = dialect_at(node);
     Value *x = build_cast(&b, node_input(node, 0), precise);
     Value *boxes = build_cast(&b, node_input(node, 1), precise);
-    boxes = offset_by(&b, scaled_by(&b, boxes, node_float(node, "spatial_scale", 1)), -0.5);
+    boxes = offset_by(&b, times_number(&b, boxes, node_float(node, "spatial_scale", 1)), -0.5);
     Value *y = align_small_boxes(&b, node, x, boxes, layout);
     return replace_outputs(node, VALUES(build_cast(&b, y, dtype)));
 }

@@ -4,13 +4,13 @@
 /* The pixel centers of an axis on a scale from -1 to 1. A lone pixel is at 0. */
 static Value *normalized_centers(Builder *b, Value *count, int dtype, bool align_corners) {
     Value *size = build_cast(b, count, dtype), *last = offset_by(b, size, -1);
-    Value *centered = BUILD(b, Sub, scaled_by(b, positions(b, count, dtype), 2), last);
+    Value *centered = BUILD(b, Sub, times_number(b, positions(b, count, dtype), 2), last);
     return BUILD(b, Div, centered, align_corners ? at_least(b, last, 1) : size);
 }
 
 static const char *decompose_affine_grid(Node *node, Goal goal) {
     (void)goal;
-    int dtype = in_type(node, 0)->dtype, precise = coordinate_type(dtype);
+    int dtype = in_type(node, 0)->dtype, precise = working_float(dtype);
     const Type *result = &node->outputs[0]->type;
     int spatial = result->dims ? result->rank - 2 : 0;
     if (node->fault)
@@ -64,7 +64,7 @@ static Value *resting_places(Builder *b, const Node *node, const Kernel *kernel,
         tensor_set_int(taps, i, i / inner % kernel->sizes[axis] * dilation - before);
     Value *count = build_scalar_size(b, node_input(node, DEFORM_OFFSET), axis + 2);
     double stride = (double)ints_at(node_ints(node, "strides"), axis, 1);
-    Value *starts = scaled_by(b, positions(b, count, dtype), stride);
+    Value *starts = times_number(b, positions(b, count, dtype), stride);
     starts = with_trailing_axes(b, starts, 1, kernel->spatial - 1 - axis);
     return BUILD(b, Add, with_trailing_axes(b, build_constant(b, taps), 1, kernel->spatial),
                  starts);
@@ -106,7 +106,7 @@ static Value *sample_taps(Builder *b, const Node *node, const Kernel *kernel, in
 static const char *decompose_deform_conv(Node *node, Goal goal) {
     (void)goal;
     Kernel kernel;
-    const char *problem = need_rank_and_type(node);
+    const char *problem = unfit_for_formula(node, 1);
     if (problem)
         return problem;
     if (!read_kernel(node, &kernel) || node_int(node, "offset_group", 1) < 1)
@@ -115,8 +115,8 @@ static const char *decompose_deform_conv(Node *node, Goal goal) {
         return "it has too many spatial axes to decompose";
     Builder b = dialect_at(node);
     int dtype = in_type(node, 0)->dtype;
-    Value *columns = build_cast(&b, sample_taps(&b, node, &kernel, coordinate_type(dtype)), dtype);
-    Value *channels = scaled_by(&b, build_size(&b, node_input(node, 0), 1), (double)kernel.taps);
+    Value *columns = build_cast(&b, sample_taps(&b, node, &kernel, working_float(dtype)), dtype);
+    Value *channels = times_number(&b, build_size(&b, node_input(node, 0), 1), (double)kernel.taps);
     columns = regrouped(&b, columns, VALUES(build_ints(&b, INTS(-1)), channels),
                         node_input(node, DEFORM_OFFSET), kernel.spatial);
     Value *weight = BUILD(&b, Flatten, node_input(node, DEFORM_WEIGHT));
