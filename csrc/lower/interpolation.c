@@ -180,16 +180,14 @@ const char *decompose_grid_sample(Node *node, Sampling sampling) {
     Builder b = dialect_at(node);
     Value *image = build_cast(&b, node_input(node, 0), is_nearest ? dtype : precise);
     Value *grid = node_input(node, 1), *places[MAX_RANK];
-    int64_t order[MAX_RANK] = {0, rank - 1}, ones[MAX_RANK];
-    for (int i = 2; i < rank; i++) {
+    int64_t order[MAX_RANK] = {0, rank - 1};
+    for (int i = 2; i < rank; i++)
         order[i] = i - 1;
-        ones[i - 2] = 1;
-    }
     Value *planar = build_transpose(&b, build_cast(&b, grid, precise), (Ints){order, rank});
-    Node *split = build_split(&b, planar, 1, (Ints){ones, rank - 2});
     for (int axis = 2; axis < rank; axis++) { /* the grid lists the last axis first */
         Value *size = build_cast(&b, build_scalar_size(&b, image, axis), precise);
-        Value *place = as_points(&b, split->outputs[rank - 1 - axis]);
+        Value *place = build_gather(&b, planar, build_int(&b, rank - 1 - axis), 1);
+        place = as_points(&b, place);
         places[axis - 2] = place_in_pixels(&b, place, size, sampling);
     }
     Value *points = interpolate(&b, image, (Values){places, rank - 2}, sampling);

@@ -112,7 +112,8 @@ static const char *convert(Walk *walk, Node *node) {
         return convert_unknown(node, walk->goal);
     if (is_grid_sample(node))
         return lower_grid_sample(node, walk->goal);
-    return node->schema ? convert_standard(walk, node) : NULL;
+    const char *problem = node->opset > walk->goal.opset ? settle_windows(node, walk->goal) : NULL;
+    return !problem && node->graph && node->schema ? convert_standard(walk, node) : problem;
 }
 
 static void lower_graph(Walk *walk, Graph *graph) {

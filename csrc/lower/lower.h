@@ -77,6 +77,10 @@ bool avoid_missing_kernel(Node *node, Goal goal);
 /* What a Clip of opset 11 or later computes, from Max and Min. */
 Value *build_clip_by_extremes(Builder *b, const Node *clip);
 
+/* Rewrites a pool or ConvTranspose that old runtimes read differently, even in the same version of
+ * the operator, into a form on which all agree. Returns why it cannot, or NULL. */
+const char *settle_windows(Node *node, Goal goal);
+
 bool is_grid_sample(const Node *node);
 /* From any spelling to the one that the goal calls for. Likewise. */
 const char *lower_grid_sample(Node *node, Goal goal);

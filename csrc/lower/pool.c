@@ -143,6 +143,8 @@ static Value *norm_windows(Builder *b, const Node *node, Value *x, const Pool *p
 
 static const char *decompose_pool(Node *node, const Pool *pool) {
     int dtype = in_type(node, 0)->dtype;
+    if (output_is_used(node, 1))
+        return "with these dilations, its indices have no exact form there";
     if (!dtype)
         return "the element type of its input must be known";
     for (int i = 0; i < pool->count; i++)
@@ -185,8 +187,7 @@ static const char *round_down(Node *node, Pool *pool) {
 }
 
 /* Older runtimes also count the overhang of the last window as padding. */
-static const char *settle_last_window(Node *node, Goal goal) {
-    (void)goal;
+static const char *settle_last_window(Node *node) {
     Pool pool;
     if (!node_int(node, "ceil_mode", 0) || pads_to_same(node))
         return NULL;
@@ -194,10 +195,14 @@ static const char *settle_last_window(Node *node, Goal goal) {
     if (problem)
         return problem;
     bool is_ambiguous = pool.may_drop || (pool.overhangs && node_int(node, "count_include_pad", 0));
-    return is_ambiguous ? round_down(node, &pool) : NULL;
+    if (!is_ambiguous)
+        return NULL;
+    ir_note_change(node_ir(node), "convert-node");
+    return round_down(node, &pool);
 }
 
 static const char *pool_without_dilations(Node *node, Goal goal) {
+    (void)goal;
     Pool pool;
     const char *problem = node_attr(node, "dilations") ? read_pool(node, &pool) : NULL;
     if (problem)
@@ -205,7 +210,7 @@ static const char *pool_without_dilations(Node *node, Goal goal) {
     if (node_attr(node, "dilations") && pool.is_dilated)
         return decompose_pool(node, &pool);
     node_remove_attr(node, "dilations");
-    return settle_last_window(node, goal);
+    return NULL;
 }
 
 static const char *pool_without_ceil_mode(Node *node, Goal goal) {
@@ -218,9 +223,10 @@ static const char *pool_without_ceil_mode(Node *node, Goal goal) {
 }
 
 static const char *max_pool_of_floats(Node *node, Goal goal) {
+    (void)goal;
     int dtype = in_type(node, 0)->dtype;
     if (!dtype_is_integer(dtype))
-        return settle_last_window(node, goal);
+        return NULL;
     Builder b = builder_at(node);
     Value *x = build_cast(&b, node_input(node, 0), DT_FLOAT);
     Node *pool = build_node(&b, OP_MaxPool, VALUES(x), attrs_of(node), node->output_count);
@@ -262,18 +268,24 @@ static const char *write_out_padding(Node *node, Goal goal) {
     return NULL;
 }
 
+const char *settle_windows(Node *node, Goal goal) {
+    enum { AGREED_SINCE = 22 };
+    if (node->fault || goal.opset >= AGREED_SINCE)
+        return NULL;
+    if (node->op == OP_ConvTranspose)
+        return write_out_padding(node, goal);
+    bool is_pool = node->op == OP_MaxPool || node->op == OP_AveragePool || node->op == OP_LpPool;
+    return is_pool ? settle_last_window(node) : NULL;
+}
+
 #define STATIC_SAME "`auto_pad` with dilations and strides needs static sizes"
 
 const Lowering pool_lowerings[] = {
-    {OP_AveragePool, 22, settle_last_window, NULL, 0, NULL},
     {OP_AveragePool, 19, pool_without_dilations, NULL, 0, STATIC_SAME},
     {OP_AveragePool, 10, pool_without_ceil_mode, NULL, 0, NULL},
-    {OP_LpPool, 22, settle_last_window, NULL, 0, NULL},
     {OP_LpPool, 18, pool_without_ceil_mode, NULL, 0, STATIC_SAME},
-    {OP_MaxPool, 22, settle_last_window, NULL, 0, NULL},
     {OP_MaxPool, 12, max_pool_of_floats, NULL, 0, NULL},
     {OP_MaxPool, 10, pool_without_ceil_mode, NULL, 0, "no `Indices` with dilations"},
-    {OP_ConvTranspose, 22, write_out_padding, NULL, 0, NULL},
     {OP_ConvTranspose, 11, write_out_padding, NULL, 0, "`output_shape` needs static sizes"},
     {0},
 };

@@ -43,10 +43,12 @@ static Span adaptive_span(Builder *b, Value *middles, Value *width) {
     Value *zero = build_scalar(b, dtype, 0), *one = build_scalar(b, dtype, 1);
     Value *samples = rounded_up(b, width), *has_many = BUILD(b, Greater, width, one);
     Value *magnitude = BUILD(b, Add, BUILD(b, Abs, middles), samples);
-    Value *margin = times_number(b, magnitude, dtype == DT_DOUBLE ? DBL_EPSILON : (double)FLT_EPSILON);
+    Value *margin =
+        times_number(b, magnitude, dtype == DT_DOUBLE ? DBL_EPSILON : (double)FLT_EPSILON);
     Value *least = BUILD(b, Add, offset_by(b, samples, -1), margin);
     Value *safe = clamped(b, width, least, BUILD(b, Sub, samples, margin));
-    Value *start = BUILD(b, Sub, middles, times_number(b, BUILD(b, Where, has_many, safe, one), 0.5));
+    Value *start =
+        BUILD(b, Sub, middles, times_number(b, BUILD(b, Where, has_many, safe, one), 0.5));
     /* A bin without samples gives 0, as does a point outside the image. */
     Value *has_any = BUILD(b, Greater, width, zero);
     start = BUILD(b, Where, has_any, start, build_scalar(b, dtype, -4));

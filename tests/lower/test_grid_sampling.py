@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from image_cases import Const, assert_refused, by_reference, by_runtime, convert, noise, one_node
 
 from graphs import assert_close, fix, parse
+from image_cases import Const, assert_refused, by_reference, by_runtime, convert, noise, one_node
 
 MODES = ("linear", "nearest", "cubic")
 PADDINGS = ("zeros", "border", "reflection")
@@ -103,12 +103,17 @@ def test_wild_coordinates_read_zero_or_the_image(mode, padding, align):
     grid = np.float32([[[[value, 0] for value in wild], [[0, value] for value in wild]]])
     feeds = {"x": np.full((1, 1, 4, 5), 7, np.float32), "Grid": grid}
     expected = [np.full((1, 1, 2, len(wild)), 0 if padding == "zeros" else 7, np.float32)]
-    convert(sampler(feeds, mode, padding, align), 11, feeds, oracle=lambda *_: expected, **DECOMPOSE)
+    convert(
+        sampler(feeds, mode, padding, align), 11, feeds, oracle=lambda *_: expected, **DECOMPOSE
+    )
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_infinite_pixels_stay_inside(mode):
-    feeds = {"x": np.full((1, 1, 2, 2), np.inf, np.float32), "Grid": np.float32([[[[9, 0], [0, -9]]]])}
+    feeds = {
+        "x": np.full((1, 1, 2, 2), np.inf, np.float32),
+        "Grid": np.float32([[[[9, 0], [0, -9]]]]),
+    }
     expected = [np.zeros((1, 1, 1, 2), np.float32)]
     convert(sampler(feeds, mode), 11, feeds, oracle=lambda *_: expected, **DECOMPOSE)
 
@@ -143,7 +148,9 @@ def test_refusals():
 
 
 @pytest.mark.parametrize("align", [0, 1])
-@pytest.mark.parametrize("sizes", [((2, 3, 4, 5), (3, 1, 2, 7)), ((2, 1, 3, 4, 5), (1, 2, 2, 6, 3))])
+@pytest.mark.parametrize(
+    "sizes", [((2, 3, 4, 5), (3, 1, 2, 7)), ((2, 1, 3, 4, 5), (1, 2, 2, 6, 3))]
+)
 def test_affine_grid(align, sizes):
     spatial = len(sizes[0]) - 2
     feeds = [{"theta": noise(s[0], spatial, spatial + 1), "Size": np.int64(s)} for s in sizes]

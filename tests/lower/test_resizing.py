@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from image_cases import (
     Const,
     assert_refused,

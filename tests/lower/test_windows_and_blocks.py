@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from image_cases import Const, assert_refused, by_reference, convert, noise, one_node
 
 X, OTHER = {"x": noise(2, 4, 8, 9)}, {"x": noise(1, 4, 11, 7)}
@@ -60,8 +61,17 @@ def test_pools(op, seed):
         assert op in ops or lowest == 10
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_last_window_is_settled_within_one_version(op):
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
+    fixed = convert(one_node(op, 18, X, dynamic=True, **window), 13, X, OTHER)
+    assert b"ceil_mode" not in fixed.model.SerializeToString()
+
+
 def test_ordinary_ceil_mode_stays():
-    model = one_node("MaxPool", 22, X, dynamic=True, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
+    model = one_node(
+        "MaxPool", 22, X, dynamic=True, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1
+    )
     assert convert(model, 11, X, OTHER).model.graph.node == model.graph.node
 
 
@@ -69,7 +79,9 @@ def test_ordinary_ceil_mode_stays():
 def test_dilations_with_automatic_padding(auto_pad):
     window = {"kernel_shape": [2, 3], "strides": [2, 3], "dilations": [2, 2]}
     pads = {"SAME_UPPER": [0, 1, 1, 1], "SAME_LOWER": [1, 1, 0, 1], "VALID": [0] * 4}[auto_pad]
-    oracle = pool_by_definition("AveragePool", **window, pads=pads, ceil_mode=0, count_include_pad=0)
+    oracle = pool_by_definition(
+        "AveragePool", **window, pads=pads, ceil_mode=0, count_include_pad=0
+    )
     convert(one_node("AveragePool", 19, X, auto_pad=auto_pad, **window), 11, X, oracle=oracle)
 
 
@@ -80,7 +92,7 @@ def test_max_pool_of_bytes_keeps_its_indices():
 
 def test_pool_refusals():
     window = {"kernel_shape": [2, 2], "dilations": [2, 2], "strides": [2, 2]}
-    assert_refused(one_node("MaxPool", 12, X, outputs=2, **window), 9, "output 1")
+    assert_refused(one_node("MaxPool", 12, X, outputs=2, **window), 9, "indices")
     same = one_node("AveragePool", 19, X, dynamic=True, auto_pad="SAME_UPPER", **window)
     assert_refused(same, 11, "static sizes")
     long = one_node("LpPool", 18, X, dynamic=True, kernel_shape=[1, 999], dilations=[1, 2])
@@ -96,10 +108,11 @@ def test_pool_refusals():
         {"output_shape": [16, 18], "auto_pad": "SAME_UPPER"},
     ],
 )
-def test_conv_transpose_padding_is_written_out(options):
+@pytest.mark.parametrize("opset", [10, 11])
+def test_conv_transpose_padding_is_written_out(options, opset):
     inputs = {**X, "w": Const(noise(4, 2, 3, 5), np.float32)}
-    model = one_node("ConvTranspose", 11, inputs, strides=[2, 2], **options)
-    (node,) = convert(model, 10, X).model.graph.node
+    model = one_node("ConvTranspose", 18, inputs, strides=[2, 2], **options)
+    (node,) = convert(model, opset, X).model.graph.node
     assert {attribute.name for attribute in node.attribute} == {"strides", "pads"}
 
 
@@ -141,7 +154,12 @@ def test_roi_align_bounds_its_samples():
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("opset", [10, 11, 18])
 def test_pad_axes_and_modes(mode, dynamic, opset):
-    inputs = {**X, "pads": Const([1, 0, 3, 2]), "fill": Const(1.5, np.float32), "axes": Const([-1, 2])}
+    inputs = {
+        **X,
+        "pads": Const([1, 0, 3, 2]),
+        "fill": Const(1.5, np.float32),
+        "axes": Const([-1, 2]),
+    }
     model = one_node("Pad", 19, inputs, dynamic=dynamic, mode=mode)
     ops = convert(model, opset, *[X, OTHER][: 1 + dynamic]).ops
     assert ("Pad" in ops) == (mode != "wrap")
@@ -173,7 +191,9 @@ def test_pad_goes_up(dtype):
 def test_pad_refusals():
     x, pads = {"x": noise(3, dtype=np.float64)}, Const([1, 1])
     assert_refused(one_node("Pad", 11, {**x, "pads": np.int64([1, 1])}), 10, "'pads' must be")
-    assert_refused(one_node("Pad", 11, {**x, "p": pads, "v": Const(0.1, np.float64)}), 10, "float32")
+    assert_refused(
+        one_node("Pad", 11, {**x, "p": pads, "v": Const(0.1, np.float64)}), 10, "float32"
+    )
     assert_refused(one_node("Pad", 11, {**x, "p": pads, "v": np.zeros(())}), 10, "must be constant")
     inputs = {**x, "p": pads, "v": None, "axes": np.int64([0])}
     assert_refused(one_node("Pad", 18, inputs), 13, "'axes' must be constant")
@@ -216,6 +236,8 @@ def test_col2im_needs_its_blocks():
 def test_depth_and_space(mode, dynamic):
     feeds = [{"x": noise(2, 8, 4, 6)}, {"x": noise(1, 12, 2, 2)}][: 1 + dynamic]
     options = {"dynamic": dynamic, "blocksize": 2, "mode": mode}
-    assert "DepthToSpace" in convert(one_node("DepthToSpace", 13, feeds[0], **options), 10, *feeds).ops
+    assert (
+        "DepthToSpace" in convert(one_node("DepthToSpace", 13, feeds[0], **options), 10, *feeds).ops
+    )
     model = one_node("SpaceToDepth", 28, feeds[0], **options)
     assert "SpaceToDepth" in convert(model, 11, *feeds, oracle=by_reference).ops
