@@ -30,18 +30,18 @@ static Value *digit_table(Builder *b, Op op, int dtype, bool holds_sign) {
 }
 
 static Value *combine_digits(Builder *b, Op op, Value *x, Value *y, int dtype) {
-    int count = (int)min_int(dtype_bits(dtype) / DIGIT_BITS, MAX_DIGITS), working = x->type.dtype;
+    int working = x->type.dtype, count = 0;
     Value *radix = integer_like(b, x, RADIX), *pairs[MAX_DIGITS] = {0};
-    for (int i = 0; i < count; i++) {
+    for (int bits = dtype_bits(dtype); bits > 0 && count < MAX_DIGITS; bits -= DIGIT_BITS) {
         Value *high, *low;
-        if (i + 1 < count) {
+        if (bits > DIGIT_BITS) {
             x = floor_quotient(b, x, radix, &high);
             y = floor_quotient(b, y, radix, &low);
         } else {
             high = BUILD(b, Mod, x, radix);
             low = BUILD(b, Mod, y, radix);
         }
-        pairs[i] = BUILD(b, Add, BUILD(b, Mul, high, radix), low);
+        pairs[count++] = BUILD(b, Add, BUILD(b, Mul, high, radix), low);
     }
     /* With the sign in the leading digit, no step overflows. */
     bool has_sign = dtype_is_signed(dtype) || dtype == DT_UINT64;

@@ -32,6 +32,17 @@ static Value *accumulate(Builder *b, Value *x, int axis, Dim length, bool revers
     return x;
 }
 
+/* The factors after a zero may overflow among themselves before they meet it. From a zero on, the
+ * product is zero, or NaN once a factor is not finite. */
+static Value *keep_zeros(Builder *b, Value *x, Value *products, int axis, bool reverse) {
+    Attrs direction = ATTRS(attr_int(b->ir, "reverse", reverse));
+    Value *zero = build_number_like(b, x, 0), *along = build_int(b, axis);
+    Value *zeros = build_cast(b, BUILD(b, Equal, x, zero), x->type.dtype);
+    Value *follows_zero = BUILD(b, Greater, BUILD_WITH(b, CumSum, direction, zeros, along), zero);
+    Value *zero_or_nan = BUILD_WITH(b, CumSum, direction, BUILD(b, Sub, x, x), along);
+    return BUILD(b, Where, follows_zero, zero_or_nan, products);
+}
+
 static const char *decompose(Node *node, Goal goal) {
     (void)goal;
     const char *problem = unfit_for_formula(node, 1);
@@ -51,12 +62,15 @@ static const char *decompose(Node *node, Goal goal) {
         x = pad_axis(&b, x, axis, count_of(&b, !reverse), count_of(&b, reverse), 1);
         x = slice_fixed(&b, x, axis, reverse, reverse ? INT64_MAX : -1);
     }
-    x = accumulate(&b, x, axis, in_dim(node, 0, axis), reverse, multiplies ? product : log_add_exp);
-    return replace_outputs(node, VALUES(build_cast(&b, x, dtype)));
+    Value *y =
+        accumulate(&b, x, axis, in_dim(node, 0, axis), reverse, multiplies ? product : log_add_exp);
+    if (multiplies && dtype_is_float(dtype))
+        y = keep_zeros(&b, x, y, axis, reverse);
+    return replace_outputs(node, VALUES(build_cast(&b, y, dtype)));
 }
 
 const Lowering prefixes_lowerings[] = {
-    {OP_CumProd, 26, decompose, NULL, 9, "`axis` must be constant"},
+    {OP_CumProd, 26, decompose, NULL, 11, "`axis` must be constant"},
     {OP_LogCumSumExp, 29, decompose, NULL, 11, "the rank must be known"},
     {0},
 };

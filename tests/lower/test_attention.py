@@ -131,3 +131,13 @@ def test_tensor_scatter(axis, mode, starts):
 
 def test_tensor_scatter_refuses_the_batch_axis():
     Case("TensorScatter", 24, [normal(2, 3), normal(2, 3)], axis=0).refuses("axis")
+
+
+def test_empty_batch():
+    runs = [[normal(n, 3, 8), normal(n, 5, 4), normal(n, 5, 4)] for n in (2, 0)]
+
+    def formula(query, *_):
+        return run(case.model, case.feeds[0]) if len(query) else query
+
+    case = Case("Attention", 23, *runs, q_num_heads=4, kv_num_heads=2, formula=formula)
+    case.check()
