@@ -149,11 +149,11 @@ static const char *shift_down(Node *node, Goal goal) {
 }
 
 const Lowering bitwise_lowerings[] = {
-    {OP_BitShift, 11, decompose, NULL, 10, NULL},
+    {OP_BitShift, 11, decompose, NULL, 9, NULL},
     {OP_BitShift, 28, shift_down, NULL, 0, NULL},
-    {OP_BitwiseAnd, 18, decompose, NULL, 10, NULL},
+    {OP_BitwiseAnd, 18, decompose, NULL, 9, NULL},
     {OP_BitwiseNot, 18, decompose, NULL, 9, NULL},
-    {OP_BitwiseOr, 18, decompose, NULL, 10, NULL},
-    {OP_BitwiseXor, 18, decompose, NULL, 10, NULL},
+    {OP_BitwiseOr, 18, decompose, NULL, 9, NULL},
+    {OP_BitwiseXor, 18, decompose, NULL, 9, NULL},
     {0},
 };

@@ -54,7 +54,7 @@ static const char *decompose(Node *node, Goal goal) {
 }
 
 const Lowering losses_lowerings[] = {
-    {OP_NegativeLogLikelihoodLoss, 12, decompose, NULL, 11, NULL},
-    {OP_SoftmaxCrossEntropyLoss, 12, decompose, NULL, 11, NULL},
+    {OP_NegativeLogLikelihoodLoss, 12, decompose, NULL, 9, NULL},
+    {OP_SoftmaxCrossEntropyLoss, 12, decompose, NULL, 9, NULL},
     {0},
 };

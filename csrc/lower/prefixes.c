@@ -70,7 +70,7 @@ static const char *decompose(Node *node, Goal goal) {
 }
 
 const Lowering prefixes_lowerings[] = {
-    {OP_CumProd, 26, decompose, NULL, 11, "`axis` must be constant"},
-    {OP_LogCumSumExp, 29, decompose, NULL, 11, "the rank must be known"},
+    {OP_CumProd, 26, decompose, NULL, 9, "`axis` must be constant"},
+    {OP_LogCumSumExp, 29, decompose, NULL, 9, "the rank must be known"},
     {0},
 };

@@ -18,7 +18,7 @@ def numbers(dtype, count=40):
 @pytest.mark.parametrize("op", LOGIC)
 def test_logic_over_the_full_range(op, dtype):
     runs = [[numbers(dtype, n)[:, None], numbers(dtype, 30)] for n in (40, 1)]
-    Case(op, 18, *runs, formula=LOGIC[op]).check(10, 13)
+    Case(op, 18, *runs, formula=LOGIC[op]).check(9, 13)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -40,7 +40,7 @@ def test_constant_mask(dtype, side):
 @pytest.mark.parametrize("direction", ["LEFT", "RIGHT"])
 def test_shift_by_any_amount(dtype, direction):
     amounts = np.concatenate([np.arange(67).astype(dtype), numbers(dtype, 0)])
-    Case("BitShift", 28, [numbers(dtype)[:, None], amounts], direction=direction).check(10, 13)
+    Case("BitShift", 28, [numbers(dtype)[:, None], amounts], direction=direction).check(9, 13)
 
 
 def test_unsigned_shift_within_range_stays_until_opset_11():

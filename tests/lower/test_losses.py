@@ -21,17 +21,17 @@ def test_loss(op, reduction, weighted, ignored, shapes):
     case = Case(
         op, 13, *map(inputs, shapes), outputs=outputs, reduction=reduction, ignore_index=ignored
     )
-    case.check(11)
+    case.check(9, 11)
 
 
 def test_ignored_sample_may_be_infinite():
     inputs = [np.float32([[-np.inf, -1], [-2, -3]]), [-1, 1]]
-    Case(LOSSES[0], 13, inputs, ignore_index=-1, formula=lambda *_: np.float32(3)).check(11)
+    Case(LOSSES[0], 13, inputs, ignore_index=-1, formula=lambda *_: np.float32(3)).check(9, 11)
 
 
 def test_half_precision_mean_does_not_overflow():
     inputs = [np.full((3000, 2), -100, np.float16), np.zeros(3000, np.int64)]
-    Case(LOSSES[0], 13, inputs, ignore_index=1, formula=lambda *_: np.float16(100)).check(11)
+    Case(LOSSES[0], 13, inputs, ignore_index=1, formula=lambda *_: np.float16(100)).check(9, 11)
 
 
 def test_unknown_reduction_is_refused():

@@ -13,7 +13,7 @@ from graphs import fix, parse, run
 def test_cumulative_product(exclusive, reverse, lengths):
     runs = [[normal(2, n, 3), -2] for n in lengths]
     case = Case("CumProd", 26, *runs, constant=[1], exclusive=exclusive, reverse=reverse)
-    case.check(11, atol=0)
+    case.check(9, 11, atol=0)
 
 
 @pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8", "f2", "f8"])
@@ -32,7 +32,7 @@ def test_cumulative_product_types(dtype):
 @pytest.mark.parametrize("reverse", [0, 1])
 def test_product_stays_zero_however_large_the_later_factors(reverse):
     x = np.float32([3, 0, *[1e20] * 9, np.inf, 1])[:: -1 if reverse else 1]
-    Case("CumProd", 26, [x, 0], constant=[1], reverse=reverse).check(11)
+    Case("CumProd", 26, [x, 0], constant=[1], reverse=reverse).check(9, 11)
 
 
 def test_axis_chosen_at_run_time_is_refused():
@@ -47,7 +47,7 @@ def test_log_cumulative_sum_is_stable(dtype):
     case = Case(
         "LogCumSumExp", 29, *runs, axis=-1, formula=lambda x: np.logaddexp.accumulate(x, -1)
     )
-    case.check(11)
+    case.check(9, 11)
 
 
 @pytest.mark.parametrize("goal", [9, 13])
