@@ -76,6 +76,8 @@ bool dim_differs(Dim a, Dim b);
 /* Whether `dim` is 0 whenever `factor` is. */
 bool dim_vanishes_with(Dim dim, Dim factor);
 
+/* Lets an input dimension be 0 whatever the pool assumes. Call it before the dimension is used. */
+void dim_allow_empty(Dim dim);
 /* Records what holds in every run that does not fail. */
 void dim_assume_at_least(Dim dim, int64_t bound);
 

@@ -180,6 +180,12 @@ bool dim_differs(Dim a, Dim b) {
     return dim_le(dim_add_int(a, 1), b) || dim_le(dim_add_int(b, 1), a);
 }
 
+void dim_allow_empty(Dim dim) {
+    Atom *atom = dim_atom(dim);
+    if (atom && atom->kind == ATOM_INPUT)
+        atom->bounds.low = 0;
+}
+
 void dim_assume_at_least(Dim dim, int64_t bound) {
     if (!dim || !dim->count || dim_bounds(dim).low >= (double)bound)
         return;

@@ -215,8 +215,33 @@ void infer_graph(Graph *graph) {
     }
 }
 
+static bool joins_only_inputs(const Node *concat) {
+    for (int i = 0; i < concat->input_count; i++)
+        if (!node_input(concat, i) || !node_input(concat, i)->is_input)
+            return false;
+    return true;
+}
+
+/* An input that the model appends to is a cache, which starts out empty. onnxruntime acts on the
+ * shapes that we write, so they must hold for that too. */
+static void allow_empty_cache(const Value *input, const Value *view, int steps_left) {
+    FOR_USES (use, view) {
+        const Node *user = use->node;
+        int64_t rank = input->type.dims ? input->type.rank : 0, axis = node_int(user, "axis", 0);
+        if (user->op == OP_Concat && axis >= -rank && axis < rank) {
+            if (axis || !joins_only_inputs(user))
+                dim_allow_empty(input->type.dims[(axis + rank) % rank]);
+        } else if (steps_left && use == user->inputs && node_output(user, 0) &&
+                   (user->op == OP_Slice || user->op == OP_Cast || user->op == OP_Identity)) {
+            allow_empty_cache(input, user->outputs[0], steps_left - 1);
+        }
+    }
+}
+
 void infer_model(Ir *ir, int smallest_input) {
     ir->dims = dim_pool(ir->arena, smallest_input);
     infer_inputs(ir);
+    for (size_t i = 0; smallest_input && i < ir->graph->inputs.count; i++)
+        allow_empty_cache(ir->graph->inputs.items[i], ir->graph->inputs.items[i], 3);
     infer_graph(ir->graph);
 }

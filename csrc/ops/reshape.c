@@ -118,6 +118,9 @@ static void infer_reshape(Node *node) {
         else if (dim_at_least(size, 0))
             dims[i] = zero_copies ? size_or_copy(node, shape, i) : size;
         unknown += !dims[i];
+        /* Past the input's rank there is nothing to copy, so a 0 would fail. */
+        if (zero_copies && input->dims && i >= input->rank && !node_ir(node)->speculation)
+            dim_assume_at_least(dims[i], 1);
     }
     /* Whatever a single unknown entry holds, the number of elements decides its size. */
     for (int i = 0; unknown == 1 && wildcard < 0 && i < shape.count; i++)

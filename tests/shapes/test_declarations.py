@@ -4,7 +4,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from graphs import fix, parse
+from graphs import fix, fix_and_compare, parse
 from shape_support import annotate, assert_true_shapes, errors_of, evaluate, shapes
 
 
@@ -170,3 +170,13 @@ def test_a_contradiction_is_one_finding_with_both_shapes(node):
     assert finding.code == "shape-conflict"
     assert "float32[n, 3]" in finding.message
     assert "float32[4, 5]" in finding.message
+
+
+def test_written_shapes_hold_for_an_empty_cache():
+    text = """(float[past, 2] cache, float[1, 2] x) => (float[rows, 2] y) {
+        last = Slice(cache, start, end) scaled = Exp(last) new = Exp(x)
+        both = Concat<axis = 0>(last, new) y = Concat<axis = 0>(scaled, both) }"""
+    fixed = fix_and_compare(parse(text, start=[-1], end=[2**62]), [{"past": 0}, {"past": 3}])
+    (info,) = (info for info in fixed.model.graph.value_info if info.name == "scaled")
+    rows = info.type.tensor_type.shape.dim[0].dim_param
+    assert [evaluate(rows, {"past": past}) for past in (0, 1, 5)] == [0, 1, 1]
