@@ -208,6 +208,42 @@ def test_matmul_and_add_stay(row):
     assert_declines(row, "fuse-matmul-add")
 
 
+def projections(shape, ops, count):
+    """Linear layers on one input, each split into heads."""
+    steps = [
+        f"m{i} = MatMul(x, w{i}) a{i} = Add(b, m{i}) r{i} = Reshape(a{i}, heads)"
+        for i in range(count)
+    ]
+    steps.append(f"y = Sum({', '.join(f'r{i}' for i in range(count))})")
+    weights = {f"w{i}": (4, 6) for i in range(count)}
+    return case(chain(shape, *steps), ops, b=(6,), heads=[0, 0, 2, 3], **weights)
+
+
+@table(
+    shared_input=projections(
+        "n, 5, 4", "Reshape Gemm Reshape Gemm Reshape Gemm Reshape Sum Tanh", 3
+    ),
+    between_reshapes=case(
+        chain("n, 20", "r = Reshape(x, s) m = MatMul(r, w) a = Add(m, b) y = Reshape(a, t)"),
+        "Reshape Gemm Reshape Tanh",
+        s=[-1, 5, 4],
+        t=[-1, 30],
+        w=(4, 6),
+        b=(6,),
+    ),
+)
+def test_batched_layers_are_gemms_where_that_saves_nodes(row):
+    assert_fires(row, "fuse-matmul-add")
+
+
+@table(
+    nothing_saved=projections("n, 5, 4", "MatMul Add Reshape Tanh", 1),
+    two_open_sizes=projections("n, m, 4", "MatMul Add Reshape MatMul Add Reshape Sum Tanh", 2),
+)
+def test_other_batched_layers_stay(row):
+    assert_declines(row, "fuse-matmul-add")
+
+
 def test_gemm_transposes_by_itself():
     text = chain(
         "float[4, n] x, float[4, m] k",
