@@ -55,7 +55,9 @@ static const char *pad_without_wrap(Node *node, Goal goal) {
     if (!node_string_is(node, "mode", "", "wrap"))
         return NULL;
     const char *problem = unfit_for_formula(node, 1);
-    if (problem || (problem = pad_all_axes(node, goal)))
+    if (!problem)
+        problem = pad_all_axes(node, goal);
+    if (problem)
         return problem;
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0), *pads = node_input(node, 1);

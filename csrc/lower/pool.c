@@ -204,10 +204,12 @@ static const char *settle_last_window(Node *node) {
 static const char *pool_without_dilations(Node *node, Goal goal) {
     (void)goal;
     Pool pool;
-    const char *problem = node_attr(node, "dilations") ? read_pool(node, &pool) : NULL;
+    if (!node_attr(node, "dilations"))
+        return NULL;
+    const char *problem = read_pool(node, &pool);
     if (problem)
         return problem;
-    if (node_attr(node, "dilations") && pool.is_dilated)
+    if (pool.is_dilated)
         return decompose_pool(node, &pool);
     node_remove_attr(node, "dilations");
     return NULL;

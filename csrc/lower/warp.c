@@ -31,7 +31,8 @@ static const char *decompose_affine_grid(Node *node, Goal goal) {
     return replace_outputs(node, VALUES(build_cast(&b, grid, dtype)));
 }
 
-enum { DEFORM_WEIGHT = 1, DEFORM_OFFSET, DEFORM_BIAS, DEFORM_MASK, MAX_KERNEL_TAPS = 1 << 16 };
+enum { DEFORM_WEIGHT = 1, DEFORM_OFFSET, DEFORM_BIAS, DEFORM_MASK };
+enum { MAX_KERNEL_TAPS = 1 << 16 };
 
 typedef struct Kernel {
     int64_t sizes[MAX_RANK], taps;
