@@ -125,6 +125,7 @@ static void lower_graph(Walk *walk, Graph *graph) {
         }
         Node *previous = node->previous;
         size_t edits = ir->edits;
+        recognize_early_deform_conv(node);
         infer_node(node);
         const char *problem = walk->steps_left ? convert(walk, node) : "it grows without end";
         walk->steps_left -= walk->steps_left > 0;

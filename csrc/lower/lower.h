@@ -81,6 +81,10 @@ Value *build_clip_by_extremes(Builder *b, const Node *clip);
  * the operator, into a form on which all agree. Returns why it cannot, or NULL. */
 const char *settle_windows(Node *node, Goal goal);
 
+/* PyTorch writes DeformConv into models of opset 18, one before it exists. Makes such a node the
+ * operator of opset 19. */
+void recognize_early_deform_conv(Node *node);
+
 bool is_grid_sample(const Node *node);
 /* From any spelling to the one that the goal calls for. Likewise. */
 const char *lower_grid_sample(Node *node, Goal goal);

@@ -32,7 +32,7 @@ static const char *decompose_affine_grid(Node *node, Goal goal) {
 }
 
 enum { DEFORM_WEIGHT = 1, DEFORM_OFFSET, DEFORM_BIAS, DEFORM_MASK };
-enum { MAX_KERNEL_TAPS = 1 << 16 };
+enum { DEFORM_SINCE = 19, MAX_KERNEL_TAPS = 1 << 16 };
 
 typedef struct Kernel {
     int64_t sizes[MAX_RANK], taps;
@@ -127,8 +127,18 @@ static const char *decompose_deform_conv(Node *node, Goal goal) {
     return replace_outputs(node, VALUES(y));
 }
 
+void recognize_early_deform_conv(Node *node) {
+    if (node->op != OP_Unknown || node->opset != DEFORM_SINCE - 1 ||
+        !is_standard_domain(node->proto->domain) ||
+        !same_string(node->proto->op_type, "DeformConv"))
+        return;
+    node_set_op(node, OP_DeformConv, DEFORM_SINCE);
+    ir_note_change(node_ir(node), "convert-node");
+}
+
 const Lowering warp_lowerings[] = {
     {OP_AffineGrid, 20, decompose_affine_grid, NULL, 9, NULL},
-    {OP_DeformConv, 19, decompose_deform_conv, NULL, 11, "the kernel's size must be static"},
+    {OP_DeformConv, DEFORM_SINCE, decompose_deform_conv, NULL, 11,
+     "the kernel's size must be static"},
     {0},
 };
