@@ -17,7 +17,7 @@ PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
-	lint-c-format lint-c-tidy clean test-torch-1.10 test-torch-1.12 test-torch-2.14
+	lint-c-format lint-c-tidy clean test-old-runtime test-torch-1.10 test-torch-1.12 test-torch-2.14
 
 # Environments
 
@@ -49,6 +49,10 @@ pip = $(@D)/bin/python -m pip install -q
 	$(conda) python=3.9 "pytorch=1.10.2=cpu*"
 	$(pip) "numpy<2" $(call extra,test) && touch $@
 
+.envs/old-runtime/ready:
+	$(conda) python=3.9
+	$(pip) "numpy<2" onnxruntime==1.12.1 && touch $@
+
 # Building and testing
 
 core: $(CORE)
@@ -64,6 +68,9 @@ test: $(CORE) .envs/test/ready
 
 test-torch-1.10 test-torch-1.12 test-torch-2.14: test-%: $(CORE) .envs/%/ready
 	.envs/$*/bin/python $(PYTEST) tests/export
+
+test-old-runtime: $(CORE) .envs/test/ready .envs/old-runtime/ready
+	ONNXFIX_OLD_PYTHON=$(CURDIR)/.envs/old-runtime/bin/python .envs/test/bin/python $(PYTEST) tests/lower
 
 # The wheel is built from the sdist, so a file that either lacks shows here.
 test-install: .envs/build/ready
@@ -133,6 +140,7 @@ generate: .envs/test/ready
 	@command -v protoc-c > /dev/null || { echo "install protoc-c (protobuf-c-compiler)"; exit 1; }
 	cd csrc && protoc-c --c_out=. proto/onnx.proto
 	.envs/test/bin/python tools/generate_schemas.py
+	$(MAKE) core && .envs/test/bin/python tools/generate_opsets.py
 
 clean:
 	rm -rf build dist python/*.egg-info $(CORE)

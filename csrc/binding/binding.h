@@ -13,6 +13,7 @@
 /* Text from a file may be anything, so undecodable bytes become surrogates. NULL gives None. */
 PyObject *text_to_python(const char *text);
 PyObject *codes_to_python(void);
+PyObject *list_lowerings(PyObject *module, PyObject *unused);
 PyObject *findings_to_python(const onnxfix_model *model);
 PyObject *changes_to_python(const onnxfix_model *model);
 PyObject *summary_to_python(const Pb__Model *proto, const Summary *summary);

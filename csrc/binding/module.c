@@ -234,7 +234,9 @@ static PyObject *finding_codes(PyObject *module, PyObject *unused) {
     return codes_to_python();
 }
 
-static PyMethodDef functions[] = {{"finding_codes", finding_codes, METH_NOARGS, NULL}, {0}};
+static PyMethodDef functions[] = {{"finding_codes", finding_codes, METH_NOARGS, NULL},
+                                  {"list_lowerings", list_lowerings, METH_NOARGS, NULL},
+                                  {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1,
                                  .m_methods = functions};

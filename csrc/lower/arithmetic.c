@@ -150,8 +150,11 @@ static const char *decompose_round(Node *node, Goal goal) {
     Value *is_odd = BUILD(&b, Greater, halved, BUILD(&b, Floor, halved));
     Value *to_even = BUILD(&b, And, is_odd, BUILD(&b, Not, BUILD(&b, Less, fraction, half)));
     Value *goes_up = BUILD(&b, Or, BUILD(&b, Greater, fraction, half), to_even);
-    return replace_outputs(node,
-                           VALUES(BUILD(&b, Add, below, build_cast(&b, goes_up, x->type.dtype))));
+    Value *rounded = BUILD(&b, Add, below, build_cast(&b, goes_up, x->type.dtype));
+    /* Large numbers are whole already, and some runtimes take Floor through an int32. */
+    Value *whole_from = build_number_like(&b, x, x->type.dtype == DT_DOUBLE ? 0x1p52 : 0x1p23);
+    Value *is_small = BUILD(&b, Less, BUILD(&b, Abs, x), whole_from);
+    return replace_outputs(node, VALUES(BUILD(&b, Where, is_small, rounded, x)));
 }
 
 static const char *decompose_is_inf(Node *node, Goal goal) {
@@ -255,7 +258,7 @@ const Lowering arithmetic_lowerings[] = {
     {OP_Mod, 28, float_mod_down, NULL, 0, NULL},
     {OP_Pow, 12, pow_down, NULL, 0,
      "an integer base goes through float64, unless the exponent is one positive whole constant"},
-    {OP_Round, 11, decompose_round, NULL, 7, NULL},
+    {OP_Round, 11, decompose_round, NULL, 9, NULL},
     {OP_Sum, 8, broadcasting_down, NULL, 0, ONE_SHAPE},
     {0},
 };

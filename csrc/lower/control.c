@@ -84,7 +84,7 @@ const Lowering control_lowerings[] = {
     {OP_OptionalGetElement, 18, plain_input_down, NULL, 0, NULL},
     {OP_OptionalHasElement, 15, NULL, NULL, 7, READ_AT_ONCE},
     {OP_OptionalHasElement, 18, plain_input_down, NULL, 0, NULL},
-    {OP_Scan, 9, batched_scan, batched_scan, 0, "never: opset 8's Scan is another operator"},
+    {OP_Scan, 9, batched_scan, batched_scan, 9, NULL},
     {OP_Scan, 11, scan_axes_down, NULL, 0, NULL},
     {0},
 };

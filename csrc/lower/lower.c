@@ -96,8 +96,10 @@ static const char *convert_standard(const Walk *walk, Node *node) {
         node->opset = goal.opset;
         /* A fault that was in the file is for `check` to report; one in a new node is ours. */
         if (node->fault && node->fault != FAULT_SHAPE && output && output->id > walk->last_old_id) {
-            ir->edits++;
+            const char *fault = node->fault_message;
+            ir_note_change(ir, "convert-node");
             problem = settle_types(node, goal);
+            problem = problem || !node->graph ? problem : fault;
         }
     }
     if (!problem && comes_down && node->graph && node->op == op && avoid_missing_kernel(node, goal))
@@ -187,6 +189,8 @@ Outcome lower_model(Ir *ir, Goal goal) {
     if (walk.refusals.length)
         return (Outcome){true, walk.refusals.data, walk.next_opset};
     bool changed = ir->edits != edits;
+    /* One that nothing calls would still be written in the old opset. */
+    ir->functions_inlined |= changes_opset && ir->proto->n_functions;
     if (changes_opset)
         ir_note_change(ir, "convert-opset");
     if (goal.is_asked)

@@ -157,7 +157,7 @@ const Lowering quantization_lowerings[] = {
     {OP_DequantizeLinear, 23, precision_down, NULL, 0, NULL},
     {OP_DynamicQuantizeLinear, 11, decompose_dynamic, NULL, 9, NULL},
     {OP_MatMulInteger, 10, decompose_integer_product, NULL, 9, NULL},
-    {OP_QuantizeLinear, 10, decompose_linear, NULL, 7, NULL},
+    {OP_QuantizeLinear, 10, decompose_linear, NULL, 9, NULL},
     {OP_QuantizeLinear, 13, per_axis_down, NULL, 0, PER_AXIS},
     {OP_QuantizeLinear, 19, saturate_down, one_type_up, 0, NULL},
     {OP_QuantizeLinear, 21, blocks_down, NULL, 0, BLOCKS},

@@ -42,14 +42,36 @@ static bool extreme_by_choice(Node *node, Goal goal) {
     return replace(node, best);
 }
 
+/* uint64 has the sums, products and equalities of the int64 with the same bits, and its order once
+ * the top bit is flipped. */
+static bool through_int64(Node *node, Goal goal) {
+    (void)goal;
+    if (in_type(node, 0)->dtype != DT_UINT64)
+        return false;
+    Builder b = dialect_at(node);
+    Value *sides[2];
+    for (int i = 0; i < 2; i++) {
+        sides[i] = build_cast(&b, node_input(node, i), DT_INT64);
+        if (node->op == OP_Less || node->op == OP_Greater)
+            sides[i] = BUILD(&b, Add, sides[i], build_int(&b, INT64_MIN));
+    }
+    Value *result = build_value(&b, node->op, (Values){sides, 2}, NO_ATTRS);
+    return replace(node, build_cast(&b, result, node->outputs[0]->type.dtype));
+}
+
+static bool or_equal_by_less(Node *node, Goal goal) {
+    (void)goal;
+    Builder b = dialect_at(node);
+    Op opposite = node->op == OP_LessOrEqual ? OP_Greater : OP_Less;
+    Values sides = VALUES(node_input(node, 0), node_input(node, 1));
+    return in_type(node, 0)->dtype == DT_UINT64 &&
+           replace(node, BUILD(&b, Not, build_value(&b, opposite, sides, NO_ATTRS)));
+}
+
 static bool equal_by_order(Node *node, Goal goal) {
     (void)goal;
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0), *y = node_input(node, 1);
-    if (x->type.dtype == DT_UINT64) {
-        x = build_cast(&b, x, DT_INT64);
-        return replace(node, BUILD(&b, Equal, x, build_cast(&b, y, DT_INT64)));
-    }
     if (!dtype_is_float(x->type.dtype))
         return false;
     Value *differs = BUILD(&b, Less, x, y);
@@ -111,7 +133,8 @@ static bool position_by_top(Node *node, Goal goal) {
 static bool is_nan_in_float(Node *node, Goal goal) {
     (void)goal;
     Builder b = dialect_at(node);
-    return replace(node, BUILD(&b, IsNaN, build_cast(&b, node_input(node, 0), DT_FLOAT)));
+    return in_type(node, 0)->dtype != DT_FLOAT &&
+           replace(node, BUILD(&b, IsNaN, build_cast(&b, node_input(node, 0), DT_FLOAT)));
 }
 
 static bool bypass(Node *node, Goal goal) {
@@ -121,17 +144,25 @@ static bool bypass(Node *node, Goal goal) {
 }
 
 const Retyping retypings[] = {
+    {OP_Add, through_int64},
     {OP_ArgMax, position_by_top},
     {OP_ArgMin, position_by_top},
     {OP_Clip, clip_by_extremes},
+    {OP_Equal, through_int64},
     {OP_Equal, equal_by_order},
+    {OP_Greater, through_int64},
+    {OP_GreaterOrEqual, or_equal_by_less},
     {OP_Identity, bypass},
     {OP_IsNaN, is_nan_in_float},
+    {OP_Less, through_int64},
+    {OP_LessOrEqual, or_equal_by_less},
     {OP_Max, extreme_by_choice},
     {OP_Min, extreme_by_choice},
+    {OP_Mul, through_int64},
     {OP_ReduceMax, reduce_in_float},
     {OP_ReduceMin, reduce_in_float},
     {OP_Relu, relu_by_max},
+    {OP_Sub, through_int64},
     {OP_Where, where_by_logic},
     {0},
 };

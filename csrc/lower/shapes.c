@@ -55,7 +55,10 @@ static Value *build_with_zeros_of(Builder *b, Value *x, Value *shape, int rank) 
     for (int i = 0; i < rank; i++)
         column[i] = i ? 1 : -1;
     Value *one_or_zero = build_cast(b, build_cast(b, shape, DT_BOOL), DT_INT64);
-    return BUILD(b, Expand, build_reshape(b, x, (Ints){column, rank}), one_or_zero);
+    /* Old onnxruntime drops an Expand whose constant shape has nothing above 1. */
+    Op op = value_ints(shape).items ? OP_Tile : OP_Expand;
+    return build_value(b, op, VALUES(build_reshape(b, x, (Ints){column, rank}), one_or_zero),
+                       NO_ATTRS);
 }
 
 static const char *reshape_down(Node *node, Goal goal) {

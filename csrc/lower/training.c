@@ -1,9 +1,5 @@
 /* Operators that have a training mode. */
-#include "lower/positions.h"
-
-static bool is_used(const Node *node, int output) {
-    return node_output(node, output) && node->outputs[output]->uses;
-}
+#include "lower/formula.h"
 
 static bool is_zero(const Value *value) {
     double number;
@@ -16,7 +12,7 @@ static const char *dropout_down(Node *node, Goal goal) {
     Value *x = node_input(node, 0), *training = node_input(node, 2), *mask = NULL;
     if (training && !is_zero(training) && !is_zero(node_input(node, 1)))
         return "before opset 12, it cannot be in training mode";
-    if (is_used(node, 1))
+    if (output_is_used(node, 1))
         mask = BUILD(&b, Expand, build_scalar(&b, DT_BOOL, 1), BUILD(&b, Shape, x));
     double ratio = 0.5;
     if (mask || (node_input(node, 1) && !value_scalar(node_input(node, 1), &ratio)))
@@ -29,7 +25,7 @@ static const char *dropout_down(Node *node, Goal goal) {
 
 static const char *without_mask(Node *node, Goal goal) {
     (void)goal;
-    if (is_used(node, 1))
+    if (output_is_used(node, 1))
         return "before opset 12, runtimes disagree on what its mask holds";
     node->output_count = 1;
     return NULL;
@@ -57,7 +53,7 @@ static int statistics_type(const Node *node) {
 static const char *replace_in_own_types(Builder *b, Node *node, Value *const *results) {
     Value *typed[3] = {0};
     for (int i = 0; i < 3; i++)
-        if (is_used(node, i))
+        if (output_is_used(node, i))
             typed[i] = build_cast(b, results[i], in_type(node, i ? 3 : 0)->dtype);
     return replace_outputs(node, (Values){typed, 3});
 }
@@ -102,7 +98,7 @@ static const char *decompose_training(Node *node) {
     Value *results[3] = {BUILD_WITH(&b, BatchNormalization, ATTRS(node_attr(node, "epsilon")), x,
                                     scale, bias, mean, variance)};
     for (int i = 1; i < 3; i++)
-        if (is_used(node, i))
+        if (output_is_used(node, i))
             results[i] =
                 build_running_average(&b, node_input(node, 2 + i), i == 1 ? mean : variance,
                                       node_float(node, "momentum", 0.9));
@@ -112,7 +108,7 @@ static const char *decompose_training(Node *node) {
 static const char *batch_norm_down(Node *node, Goal goal) {
     if (node_int(node, "training_mode", 0))
         return decompose_training(node);
-    if (is_used(node, 1) || is_used(node, 2))
+    if (output_is_used(node, 1) || output_is_used(node, 2))
         return "it has running statistics only in training mode";
     node->output_count = 1;
     return mixed_types_down(node, goal);

@@ -27,6 +27,7 @@ static uint32_t types_without_kernel(const Node *node) {
         [OP_Mul] = RARE_INTEGERS,
         [OP_Neg] = BIT(INT16),
         [OP_Relu] = BIT(INT16) | BIT(INT64),
+        [OP_Split] = BIT(BOOL) | SHORT_INTEGERS | BIT(UINT32),
         [OP_Sub] = RARE_INTEGERS,
         [OP_TopK] = SMALL_INTEGERS,
         [OP_Where] = BIT(BOOL) | BIT(INT8) | SHORT_INTEGERS | LARGE_UNSIGNED,

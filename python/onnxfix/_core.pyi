@@ -19,6 +19,7 @@ class _Summary(TypedDict):
     parameters: int
 
 def finding_codes() -> list[str]: ...
+def list_lowerings() -> list[tuple[str, int, int, str | None]]: ...
 
 class Failure(Exception):
     args: tuple[int, str]

@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from graphs import all_nodes, assert_close, fix, random_inputs, run, session
-from old_runtime import NEWEST_OPSET, OLD_PYTHON, run_old
 
 import onnxfix
+from graphs import all_nodes, assert_close, fix, random_inputs, run, session
+from old_runtime import NEWEST_OPSET, OLD_PYTHON, run_old
 
 
 def converts(model, goal, *cases, expected=None, old=True, tolerance=1e-5):

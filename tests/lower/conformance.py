@@ -4,6 +4,8 @@
 WORD in its name that does not pass.
 """
 
+import argparse
+import contextlib
 import copy
 import functools
 import sys
@@ -17,7 +19,8 @@ from onnx import numpy_helper
 import onnxfix
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from graphs import all_nodes, assert_close, fix, node_cases, run
+from graphs import all_nodes, assert_close, fix, node_cases, parse, run, session
+from old_runtime import run_old
 
 # Operands that exporters write as constants, by their names in the operators' schemas.
 STRUCTURAL = {
@@ -48,7 +51,7 @@ def _as_array(value):
 
 @functools.cache
 def prepared(name):
-    """The model, its inputs and its outputs, or None unless it has plain tensors and passes as is."""
+    """The model, inputs and outputs, or None unless it has plain tensors and passes as is."""
     case = node_cases()[name]
     graph = case.model.graph
     if not all(info.type.HasField("tensor_type") for info in [*graph.input, *graph.output]):
@@ -75,13 +78,23 @@ def names_for(goal, upward=False):
     return [name for name, n in opsets.items() if (0 < n < goal if upward else n > goal)]
 
 
-def judge(name, goal):
+def newest_opset():
+    """The newest that the installed onnxruntime loads."""
+    for opset in range(onnx.defs.onnx_opset_version(), 0, -1):
+        with contextlib.suppress(Exception):
+            session(parse("(float x) => (float y) { y = Neg(x) }", opset))
+            return opset
+    raise RuntimeError("onnxruntime loads no opset")
+
+
+def judge(name, goal, simplify=True, old=False):
     """One of pass, refused, unusable, no-kernel and wrong, with the details."""
     if prepared(name) is None:
         return "unusable", ""
     model, feeds, expected = prepared(name)
+    spelling = "decompose" if goal < 16 else None
     try:
-        fixed = fix(model, opset=goal, grid_sample="decompose" if goal < 16 else None).model
+        fixed = fix(model, opset=goal, grid_sample=spelling, simplify=simplify).model
     except onnxfix.OpsetError as error:
         return "refused", str(error)
     case = node_cases()[name]
@@ -90,17 +103,17 @@ def judge(name, goal):
         before = {node.domain for node in all_nodes(model.graph)}
         assert {node.domain for node in all_nodes(fixed.graph)} <= before | {""}
         onnx.checker.check_model(fixed, full_check=True)
-        assert_close(run(fixed, feeds), expected, case.rtol, case.atol)
+        assert_close((run_old if old else run)(fixed, feeds), expected, case.rtol, case.atol)
     except Exception as error:
         return "no-kernel" if "NOT_IMPLEMENTED" in str(error) else "wrong", str(error)
     return "pass", ""
 
 
-def main(goal, word=""):
+def report(goal, word, **options):
     for upward in (False, True):
         counts = Counter()
         for name in filter(lambda name: word in name, names_for(goal, upward)):
-            verdict, details = judge(name, goal)
+            verdict, details = judge(name, goal, **options)
             counts[verdict] += 1
             if verdict not in ("pass", "unusable"):
                 print(verdict, name, " ".join(details.split())[:240])
@@ -110,5 +123,16 @@ def main(goal, word=""):
             print(f"{direction} to {goal}: {counts['pass'] / usable:.1%} of {usable}", dict(counts))
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("opsets", help="such as 11 or 9,11,13")
+    parser.add_argument("word", nargs="?", default="")
+    parser.add_argument("--no-simplify", dest="simplify", action="store_false")
+    parser.add_argument("--old", action="store_true", help="run in ONNXFIX_OLD_PYTHON")
+    arguments = parser.parse_args()
+    for goal in arguments.opsets.split(","):
+        report(int(goal), arguments.word, simplify=arguments.simplify, old=arguments.old)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]), *sys.argv[2:])
+    main()

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+
 from adapter_support import converts, refuses
 from graphs import parse
 
 NAMES = {"float32": "float", "float64": "double"}
-INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
+INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 FLOATS = ["float16", "float32", "float64"]
 SPECIAL = [0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 0.49999997, 7, np.inf, -np.inf, np.nan]
 
@@ -67,6 +68,11 @@ def test_integers_keep_every_bit(body, compute, dtype, goal):
 def test_relu_of_integers(dtype, goal):
     model = binary("y = Relu(x)", dtype)
     converts(model, goal, all_pairs(dtype), expected=lambda x, z: [np.maximum(x, 0)])
+
+
+def test_truth_values_are_split():
+    text = "(bool[4] x) => (bool[2] p, bool[2] q) { p, q = Split<num_outputs=2>(x) }"
+    assert converts(parse(text, 18), 11).count("Cast") == 3
 
 
 def test_where_on_truth_values():
@@ -144,11 +150,15 @@ def test_special_values_are_found(op, dtype):
 
 
 @pytest.mark.parametrize("mode", ["", "<exclusive=1>", "<reverse=1>", "<exclusive=1,reverse=1>"])
-@pytest.mark.parametrize("length", ["5", "n"])
-def test_cum_sum_before_opset_11(mode, length):
-    text = f"(float[2,{length}] x) => (float[2,?] y) {{ y = CumSum{mode}(x, axis) }}"
+def test_cum_sum_before_opset_11(mode):
+    text = f"(float[2,n] x) => (float[2,?] y) {{ y = CumSum{mode}(x, axis) }}"
     infinite = {"x": np.float32([[1, 2, np.inf, 4, 5]] * 2)}
     assert "CumSum" not in converts(parse(text, 14, axis=-1), 9, {"n": 1}, {"n": 70}, infinite)
+
+
+def test_cum_sum_of_a_fixed_length_takes_few_steps():
+    model = parse("(float[8] x) => (float[8] y) { y = CumSum(x, axis) }", 14, axis=0)
+    assert converts(model, 9).count("Add") == 3
 
 
 def test_cum_sum_of_half_floats():
@@ -165,7 +175,9 @@ def test_gemm_gets_a_bias():
 def test_gemm_of_any_rank(shape):
     body = "y = Gemm<alpha=2.0,beta=0.5,transA=1,transB=1>(x, w, c)"
     result = shape.replace("3,4", "4,5").replace("3", "5")
-    model = parse(f"(float[{shape}] x, float[5,3] w, float[5] c) => (float[{result}] y) {{{body}}}", 29)
+    model = parse(
+        f"(float[{shape}] x, float[5,3] w, float[5] c) => (float[{result}] y) {{{body}}}", 29
+    )
 
     def product(x, w, c):
         return [2 * (x.swapaxes(-1, -2) if x.ndim > 1 else x) @ w.T + c / 2]
@@ -175,8 +187,9 @@ def test_gemm_of_any_rank(shape):
 
 def test_casts():
     text = "(float[n] x, int32[1] z) => (int32[n] y) { y = %s }"
-    assert converts(parse(text % "CastLike<saturate=0>(x, z)", 24), 11) == ["Cast"]
-    assert converts(parse(text % 'Cast<to=6,round_mode="down">(x)', 24), 11) == ["Cast"]
+    for call in ("CastLike<saturate=0>(x, z)", 'Cast<to=6,round_mode="down">(x)'):
+        ops = converts(parse(text % call, 24), 11, expected=lambda x, z: [x.astype(np.int32)])
+        assert ops == ["Cast"]
     model = binary("y = BitCast<to=12>(x)", "int32", 26, result="uint32")
     assert converts(model, 11, all_pairs("int32")) == ["Cast"]
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+
 from adapter_support import converts, refuses, unranked
 from graphs import parse
 
 SIZES = {"a": 2, "b": 3, "c": 4}, {"a": 1, "b": 5, "c": 1}
-REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
+REDUCTIONS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 
 
 def unary(body, opset, rank=3, **weights):
@@ -62,7 +63,7 @@ def test_reductions_over_no_axes(name, operands, noop):
 
 @pytest.mark.parametrize(("op", "lowest"), [("ReduceMax", 18), ("ReduceSum", 13), ("Squeeze", 13)])
 def test_run_time_axes_are_refused(op, lowest):
-    model = parse(f"(float[1,1] x, int64[1] axes) => (float[] y) {{ y = {op}(x, axes) }}", 18)
+    model = parse(f"(float[m,n] x, int64[1] axes) => (float[] y) {{ y = {op}(x, axes) }}", 18)
     refuses(model, 11, "'axes' must be constant", lowest)
 
 

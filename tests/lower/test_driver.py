@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from adapter_support import converts, refuses
 from graphs import assert_close, fix, parse, random_inputs, run
 
@@ -34,7 +35,8 @@ def test_branches_of_two_shapes_need_opset_11():
 @pytest.mark.parametrize("goal", [9, 11, 21])
 def test_nested_bodies_are_converted(goal):
     text = """(int64 count, float[2,3] x) => (float[2,3] y) {
-        y = Loop(count, go, x) <body = body (int64 i, bool c, float[2,3] v) => (bool d, float[2,3] w) {
+        y = Loop(count, go, x) <
+        body = body (int64 i, bool c, float[2,3] v) => (bool d, float[2,3] w) {
             d = GreaterOrEqual(three, i)
             w = If(d) <
                 then_branch = yes () => (float[2,3] a) { a = Softmax<axis=0>(v) },
@@ -48,7 +50,8 @@ def test_nested_bodies_are_converted(goal):
 def test_scan_axes_count_from_the_front():
     text = """(float[2] s, float[2,n] x) => (float[2] t, float[2,n] y) {
         t, y = Scan(s, x) <num_scan_inputs=1, scan_input_axes=[-1], scan_output_axes=[-1],
-            body = body (float[2] a, float[2] e) => (float[2] b, float[2] o) { b = Add(a, e) o = Neg(b) }>
+            body = body (float[2] a, float[2] e) => (float[2] b, float[2] o) {
+                b = Add(a, e) o = Neg(b) }>
     }"""
     converts(parse(text, 16), 9)
     refuses(parse(text, 16), 8, "batch of sequences", lowest=9)
@@ -85,6 +88,14 @@ def test_functions_are_inlined(goal):
 
 def test_functions_stay_at_their_own_opset():
     assert len(fix(parse(FUNCTIONS, 18, ["local"]), opset=18, simplify=False).model.functions) == 2
+
+
+def test_a_function_that_nothing_calls_does_not_keep_the_old_opset():
+    model = parse(
+        FUNCTIONS.replace("local.Outer(x) y = local.Inner<along=1>", "Neg(x) y = Abs"), 18
+    )
+    converts(model, 11)
+    assert not fix(model, opset=11).model.functions
 
 
 def test_a_recursive_function_is_refused():

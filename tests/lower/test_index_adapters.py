@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
+
 from adapter_support import converts, refuses, unranked
 from graphs import parse
-from onnx.reference import ReferenceEvaluator
 
 REDUCTIONS = ["none", "add", "mul", "max", "min"]
 
@@ -25,7 +26,8 @@ def test_gather_counts_from_the_front_before_opset_11():
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_gather_elements(axis):
-    text = f"(float[a,b,c] x, int64[p,q,r] i) => (float[p,q,r] y) {{ y = GatherElements<axis={axis}>(x, i) }}"
+    body = f"y = GatherElements<axis={axis}>(x, i)"
+    text = f"(float[a,b,c] x, int64[p,q,r] i) => (float[p,q,r] y) {{ {body} }}"
     cases = [{"a": 3, "b": 4, "c": 5, "i": indices(s, 3)} for s in [(2, 3, 4), (3, 1, 5)]]
     assert "GatherElements" not in converts(parse(text, 13), 9, *cases)
 

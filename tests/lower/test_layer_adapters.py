@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
+
 from adapter_support import converts, refuses
 from graphs import parse, run
-from onnx.reference import ReferenceEvaluator
 
 SCALES = {
     "": np.float32(0.25),

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from adapter_support import converts, refuses
 from graphs import fix, parse
 
@@ -65,7 +66,7 @@ def test_split_into_a_number_of_parts(goal):
 
 def test_split_by_run_time_sizes():
     model = split("Split<axis=1>(x, s)", 13, ", int64[3] s")
-    assert "Split" not in converts(model, 11, {"n": 6, "s": [1, 2, 3]}, {"n": 4, "s": [4, 0, 0]})
+    assert "Slice" in converts(model, 11, {"n": 6, "s": [1, 2, 3]}, {"n": 4, "s": [4, 0, 0]})
 
 
 @pytest.mark.parametrize("attributes", ["axis=1", "axis=1,split=[1,2,3]"])
