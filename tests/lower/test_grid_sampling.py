@@ -194,7 +194,7 @@ def test_deform_conv(seed):
     assert "Conv" in convert(model, 11, *feeds).ops
 
 
-@pytest.mark.parametrize("opset", [11, 18, 19])
+@pytest.mark.parametrize("opset", [9, 11, 18, 19])
 def test_deform_conv_as_pytorch_writes_it_at_opset_18(opset):
     feeds = {"x": noise(1, 2, 4, 4), "w": noise(3, 2, 2, 2), "offset": noise(1, 8, 3, 3) / 4}
     expected = by_runtime(one_node("DeformConv", 19, feeds), feeds)
