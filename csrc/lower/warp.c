@@ -138,13 +138,9 @@ void recognize_early_deform_conv(Node *node) {
 
 const Lowering warp_lowerings[] = {
     {OP_AffineGrid, 20, decompose_affine_grid, NULL, 9, NULL},
-    {OP_DeformConv,
-     DEFORM_SINCE,
-     decompose_deform_conv,
-     NULL,
-     9,
-     /* For the docs only: lower_grid_sample converts it. */
-     {OP_GridSample, 16, NULL, NULL, 9, "see [GridSample](grid-sample.md)"},
+    {OP_DeformConv, DEFORM_SINCE, decompose_deform_conv, NULL, 9,
      "the kernel's size must be static"},
+    /* For the docs only: lower_grid_sample converts it. */
+    {OP_GridSample, 16, NULL, NULL, 9, "see [GridSample](grid-sample.md)"},
     {0},
 };
