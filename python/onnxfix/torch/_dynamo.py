@@ -71,8 +71,9 @@ def _options(request: Request, inputs: list[Input], kwargs: dict[str, Any]) -> d
     if _interface.uses_dynamic_axes(request) and any(item.dynamic for item in inputs):
         # torch's own conversion goes by the order of the keys rather than by their names.
         changes["dynamic_shapes"] = _interface.as_dynamic_shapes(request, inputs)
-    if not request.option("export_params"):
-        # Weights that are fed later must be the model's own, not ones fused from them.
+    # Where the core simplifies, torch's optimizer could only add time and its own faults. Weights
+    # that are fed later must be the model's own, not ones fused from them.
+    if request.simplify or not request.option("export_params"):
         changes["optimize"] = False
     return request.stock_options(**changes)
 

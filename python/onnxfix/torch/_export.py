@@ -54,7 +54,7 @@ def export(
         atol: Absolute tolerance, likewise.
         on_report: Called with the Report once the model is written.
     """
-    request = Request(args, kwargs)
+    request = Request(args, kwargs, simplify)
     checks = Checks(validate, rtol, atol)
     check_options(request.asked_opset, target, grid_sample)
     if on_report is not None and not callable(on_report):
@@ -68,7 +68,7 @@ def export(
         opset=request.asked_opset,
         target=target,
         grid_sample=grid_sample,
-        simplify=not request.wants_graph_as_is if simplify is None else simplify,
+        simplify=request.simplify,
     )
     first_fix = functools.partial(fix, grid_sample="com.microsoft") if respells else fix
 

@@ -51,6 +51,7 @@ class Request:
         self.model: Any = self.options.pop("model")
         self.stock_args: Any = self.options.pop("args", ())
         self.destination: Any = self.options.pop("f", None)
+        self.simplify = not self._wants_graph_as_is if simplify is None else simplify
         self.exporters = _choose_exporters(self.model, self.options)
         self.asked_opset = _check_opset(self.options.pop("opset_version", None))
         self.args, self.kwargs = _example(self.model, self.stock_args, self.options)
@@ -68,7 +69,7 @@ class Request:
         return self.options.get("training") or torch.onnx.TrainingMode.EVAL
 
     @property
-    def wants_graph_as_is(self) -> bool:
+    def _wants_graph_as_is(self) -> bool:
         modes = torch.onnx.TrainingMode
         return (
             self.training_mode == modes.TRAINING
