@@ -40,7 +40,9 @@ class RawExport:
 class Request:
     """The arguments meant for torch.onnx.export."""
 
-    def __init__(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    def __init__(
+        self, positional: tuple[Any, ...], keywords: dict[str, Any], simplify: bool | None
+    ) -> None:
         bound = _versions.SIGNATURE.bind(*positional, **keywords)
         self.options: dict[str, Any] = {}
         for name, value in bound.arguments.items():
