@@ -28,7 +28,7 @@ static bool zero_means_the_same(const Node *node, DimList shape) {
     bool has_elements = in_rank(node, 0) >= 0, agrees = shape.items != NULL;
     for (int i = 0; i < in_rank(node, 0); i++)
         has_elements &= dim_at_least(in_dim(node, 0, i), 1);
-    for (int i = 0; i < shape.count; i++) {
+    for (int i = 0; shape.items && i < shape.count; i++) {
         /* With `allowzero`, a shape cannot hold both -1 and 0. */
         if (dim_is(shape.items[i], -1))
             return true;

@@ -38,9 +38,7 @@ static const char *softmax_down(Node *node, Goal goal) {
                    ? NEEDS_RANK
                    : replace_outputs(node, VALUES(build_from_reductions(&b, node->op, x, given)));
     for (int i = 0; i < rank; i++)
-        order[i] = i;
-    order[axis] = rank - 1;
-    order[rank - 1] = axis;
+        order[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
     Ints swap = {order, rank};
     Value *result = build_on_last_axis(&b, node->op, build_transpose(&b, x, swap));
     return replace_outputs(node, VALUES(build_transpose(&b, result, swap)));
