@@ -43,6 +43,15 @@ Source *store_wrap(Store *store, const void *data, size_t size) {
     return source;
 }
 
+Source *store_wrap_view(Store *store, const View *view) {
+    Source *source = NEW(store->arena, Source);
+    *source = (Source){.path = view->base->source->path,
+                       .file = -1,
+                       .status = {.size = view->base->size},
+                       .view = view};
+    return source;
+}
+
 void store_close(Store *store) {
     arena_free(&store->cache_arena);
     for (size_t i = 0; i < store->sources.count; i++)
@@ -106,8 +115,8 @@ void store_read(Store *store, Source *source, uint64_t offset, void *buffer, siz
         memcpy(buffer, source->memory + offset, size);
         return;
     }
-    if (source->transposed.matrix) {
-        store_read_transposed(store, &source->transposed, offset, buffer, size);
+    if (source->view) {
+        source->view->read(store, source->view, offset, buffer, size);
         return;
     }
     int64_t got = sys_read_at(store_file(store, source), buffer, size, offset);
@@ -126,8 +135,8 @@ static bool is_unchanged(const FileStatus *then, const FileStatus *now) {
 
 void store_verify(Store *store, Source *source) {
     FileStatus now;
-    if (source->transposed.matrix)
-        source = source->transposed.matrix->source;
+    if (source->view)
+        source = source->view->base->source;
     if (source->memory || !source->status.inode)
         return;
     if (!sys_status_of(store_file(store, source), &now))

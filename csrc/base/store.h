@@ -3,18 +3,21 @@
 
 #include "base/system.h"
 
-/* `matrix` has these rows and columns, of elements `width` bytes wide. */
-typedef struct Transposed {
-    const struct Blob *matrix;
-    size_t rows, columns, width;
-} Transposed;
+struct Store;
+
+/* Bytes that are computed from another blob of the same size when they are read; see view.h. */
+typedef struct View {
+    const struct Blob *base;
+    void (*read)(struct Store *store, const struct View *view, uint64_t offset, void *buffer,
+                 size_t size);
+} View;
 
 typedef struct Source {
     const char *path;      /* for messages, and to reopen it */
     const uint8_t *memory; /* if set, there is no file */
     int file;              /* -1 while closed */
     FileStatus status;
-    Transposed transposed; /* if its matrix is set, there is no file either */
+    const View *view; /* if set, there is no file either */
 } Source;
 
 typedef struct Blob {
@@ -41,20 +44,16 @@ typedef struct Store {
 /* Returns NULL with the cause in `*problem`. */
 Source *store_open(Store *store, const char *path, const char **problem);
 Source *store_wrap(Store *store, const void *data, size_t size);
+Source *store_wrap_view(Store *store, const View *view);
 void store_close(Store *store);
 
 /* These return an index into `blobs`. */
 size_t store_add(Store *store, Blob blob);
 /* Takes a copy of computed bytes, in memory or, past a budget, in a temporary file. */
 size_t store_keep(Store *store, const void *data, size_t size, unsigned field);
-/* The transpose of a matrix that is not a transpose itself. Nothing is read yet. */
-size_t store_add_transposed(Store *store, const Blob *matrix, size_t rows, size_t width,
-                            unsigned field);
-void store_read_transposed(Store *store, const Transposed *shape, uint64_t offset, void *buffer,
-                           size_t size);
 
 static inline bool source_is_file(const Source *source) {
-    return !source->memory && !source->transposed.matrix;
+    return !source->memory && !source->view;
 }
 
 int store_file(Store *store, Source *source);

@@ -1,23 +1,16 @@
-/* A matrix that is transposed only as it is written out.
- *
- * torch.export puts a Transpose before nearly every weight of a transformer. Doing those at once
- * would send the whole model through a temporary file. */
 #include <string.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
-#include "base/store.h"
+#include "base/view.h"
 
 enum { TILE = 16, SAMPLE_BYTES = 256 };
 
-size_t store_add_transposed(Store *store, const Blob *matrix, size_t rows, size_t width,
-                            unsigned field) {
-    Source *source = NEW(store->arena, Source);
-    *source = (Source){.path = matrix->source->path, .file = -1, .status = {.size = matrix->size}};
-    source->transposed = (Transposed){matrix, rows, matrix->size / width / rows, width};
-    return store_add(store, (Blob){.source = source, .size = matrix->size, .field = field});
-}
+typedef struct Transposed {
+    View view;
+    size_t rows, columns, width;
+} Transposed;
 
 static const uint8_t *cached_matrix(Store *store, const Blob *matrix) {
     if (store->cached != matrix) {
@@ -60,10 +53,6 @@ static void transpose_tile(const Transposed *shape, const uint8_t *from, uint8_t
         }
 }
 
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 /* Whole columns of the matrix, each of which is a row of the result. */
 static void copy_columns(const Transposed *shape, const uint8_t *matrix, size_t first, size_t count,
                          uint8_t *to) {
@@ -74,9 +63,10 @@ static void copy_columns(const Transposed *shape, const uint8_t *matrix, size_t 
                            smaller(TILE, shape->rows - r), smaller(TILE, count - c));
 }
 
-void store_read_transposed(Store *store, const Transposed *shape, uint64_t offset, void *buffer,
-                           size_t size) {
-    const Blob *blob = shape->matrix;
+static void read_transposed(Store *store, const View *view, uint64_t offset, void *buffer,
+                            size_t size) {
+    const Transposed *shape = (const Transposed *)view;
+    const Blob *blob = view->base;
     const uint8_t *matrix = size > SAMPLE_BYTES ? cached_matrix(store, blob) : NULL;
     size_t width = shape->width, line = shape->rows * width;
     for (size_t done = 0, step; done < size; done += step) {
@@ -94,4 +84,10 @@ void store_read_transposed(Store *store, const Transposed *shape, uint64_t offse
         else
             store_read(store, blob->source, blob->offset + from, to, step);
     }
+}
+
+Source *view_transposed(Store *store, const Blob *matrix, size_t rows, size_t width) {
+    Transposed *shape = NEW(store->arena, Transposed);
+    *shape = (Transposed){{matrix, read_transposed}, rows, matrix->size / width / rows, width};
+    return store_wrap_view(store, &shape->view);
 }

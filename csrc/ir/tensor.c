@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/limits.h"
+#include "base/view.h"
 
 enum { RESIDENT_BYTES = 8 * MAX_TRACKED_ELEMENTS, SAMPLE_BYTES = 64, CHUNK_BYTES = 1 << 16 };
 
@@ -139,18 +140,40 @@ static void attach_blob(TensorSpace space, Tensor *tensor, size_t index) {
     tensor->proto = proto;
 }
 
-Tensor *tensor_transposed(TensorSpace space, const Tensor *matrix) {
-    if (!tensor_is_loadable(matrix) || matrix->rank != 2 || matrix->data ||
-        matrix->blob->source->transposed.matrix)
-        return NULL;
+static bool can_be_viewed(const Tensor *tensor) {
+    return tensor_is_loadable(tensor) && !tensor->data && !tensor->blob->source->view;
+}
+
+static Tensor *tensor_of_view(TensorSpace space, const Tensor *like, const int64_t *dims,
+                              Source *view) {
     Tensor *result = NEW(space.arena, Tensor);
-    *result = (Tensor){.dtype = matrix->dtype, .rank = 2, .count = matrix->count};
-    result->dims =
-        COPY_ARRAY(space.arena, int64_t, ((int64_t[]){matrix->dims[1], matrix->dims[0]}), 2);
-    attach_blob(space, result,
-                store_add_transposed(space.store, matrix->blob, (size_t)matrix->dims[0],
-                                     dtype_size(matrix->dtype), FIELD_RAW_DATA));
+    *result = (Tensor){.dtype = like->dtype, .rank = like->rank, .count = like->count};
+    result->dims = COPY_ARRAY(space.arena, int64_t, dims, like->rank);
+    Blob blob = {.source = view, .size = view->status.size, .field = FIELD_RAW_DATA};
+    attach_blob(space, result, store_add(space.store, blob));
     return result;
+}
+
+Tensor *tensor_transposed(TensorSpace space, const Tensor *matrix) {
+    if (!can_be_viewed(matrix) || matrix->rank != 2)
+        return NULL;
+    Source *view = view_transposed(space.store, matrix->blob, (size_t)matrix->dims[0],
+                                   dtype_size(matrix->dtype));
+    return tensor_of_view(space, matrix, (int64_t[]){matrix->dims[1], matrix->dims[0]}, view);
+}
+
+Tensor *tensor_scaled(TensorSpace space, const Tensor *tensor, const double *factors) {
+    /* The factors stay in memory, so they must be few beside the elements. */
+    enum { SHORTEST_RUN = 16 };
+    if (!can_be_viewed(tensor) || tensor->dtype != DT_FLOAT ||
+        tensor->count / tensor->dims[0] < SHORTEST_RUN)
+        return NULL;
+    float *singles = NEW_ARRAY(space.scratch, float, tensor->dims[0]);
+    for (int64_t i = 0; i < tensor->dims[0]; i++)
+        singles[i] = (float)factors[i];
+    Source *view =
+        view_scaled(space.store, tensor->blob, singles, (size_t)(tensor->count / tensor->dims[0]));
+    return view ? tensor_of_view(space, tensor, tensor->dims, view) : NULL;
 }
 
 Tensor *tensor_keep(TensorSpace space, const Tensor *tensor) {

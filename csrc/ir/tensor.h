@@ -41,6 +41,9 @@ Tensor *tensor_keep(TensorSpace space, const Tensor *tensor);
 Tensor *tensor_reshaped(TensorSpace space, Tensor *tensor, int rank, const int64_t *dims);
 /* The transpose of a large matrix, without reading it; NULL for any other tensor. */
 Tensor *tensor_transposed(TensorSpace space, const Tensor *matrix);
+/* Likewise a large float32 tensor, multiplied by a factor for each index of its first axis; also
+ * NULL if a product is not finite. */
+Tensor *tensor_scaled(TensorSpace space, const Tensor *tensor, const double *factors);
 
 /* Whether `tensor_load` works: whole-byte elements, sound data, and within MAX_FOLD_BYTES. */
 bool tensor_is_loadable(const Tensor *tensor);

@@ -105,34 +105,26 @@ static bool read_arithmetic(const Node *node, int side, Affine *affine) {
 
 /* NULL if a result would overflow, or in half precision lose its digits near zero. */
 static Tensor *scale_weights(Ir *ir, const Layer *layer, const double *scale) {
-    const Tensor *loaded = tensor_load(ir->space, layer->weight);
-    Tensor *out = loaded == layer->weight
-                      ? tensor_new(ir->space.scratch, loaded->dtype, loaded->rank, loaded->dims)
-                      : (Tensor *)loaded;
-    bool finite = true;
+    const Tensor *weight = layer->weight;
+    bool by_first_axis = layer->run * weight->dims[0] == weight->count &&
+                         layer->channels == weight->dims[0] && layer->cycle == layer->channels;
+    Tensor *out = by_first_axis ? tensor_scaled(ir->space, weight, scale) : NULL;
+    if (out)
+        return out;
+    weight = tensor_load(ir->space, weight);
+    out = tensor_new(ir->space.scratch, weight->dtype, weight->rank, weight->dims);
     for (int64_t start = 0; start < out->count; start += layer->run) {
         double factor =
             scale[start / layer->run % layer->cycle + start / layer->group * layer->cycle];
         if (out->dtype == DT_FLOAT16 && factor != 0 && fabs(factor) < 0x1p-6)
             return NULL;
-        if (out->dtype == DT_FLOAT) {
-            const float *from = (const float *)loaded->data + start;
-            float *to = (float *)out->data + start, single = (float)factor;
-            int overflows = 0;
-            for (int64_t i = 0; i < layer->run; i++) {
-                to[i] = from[i] * single;
-                overflows |=
-                    to[i] - to[i] != 0; /* NOLINT: true of infinity and NaN, and it vectorises */
-            }
-            finite &= !overflows;
-            continue;
-        }
         for (int64_t i = start; i < start + layer->run; i++) {
-            tensor_set_double(out, i, tensor_double(loaded, i) * factor);
-            finite &= isfinite(tensor_double(out, i)) != 0;
+            tensor_set_double(out, i, tensor_double(weight, i) * factor);
+            if (!isfinite(tensor_double(out, i)))
+                return NULL;
         }
     }
-    return finite ? out : NULL;
+    return tensor_keep(ir->space, out);
 }
 
 static Tensor *combine_bias(Ir *ir, const Layer *layer, Affine affine) {
@@ -144,11 +136,12 @@ static Tensor *combine_bias(Ir *ir, const Layer *layer, Affine affine) {
         if (!isfinite(tensor_double(bias, c)))
             return NULL;
     }
-    return bias;
+    return tensor_keep(ir->space, bias);
 }
 
-static Value *succeed(Builder *b, const Node *layer, int index, const Tensor *tensor) {
-    Value *old = node_input(layer, index), *value = build_constant(b, tensor);
+static Value *succeed(Builder *b, const Node *layer, int index, Tensor *tensor) {
+    const Value *old = node_input(layer, index);
+    Value *value = graph_add_constant(b->before->graph, tensor, "fused_bias");
     if (old)
         value->hint = arena_format(b->ir->arena, "%s_fused", value_label(old));
     return value;
@@ -162,8 +155,8 @@ static bool apply_affine(Node *node, const Layer *layer, Affine affine) {
         affine.scale ? tensor_bytes(layer->weight) - bytes_freed(node_input(old, WEIGHT), old) : 0;
     if (!afford(b.ir, growth))
         return false;
-    const Tensor *bias = needs_bias ? combine_bias(b.ir, layer, affine) : NULL;
-    const Tensor *weight = affine.scale ? scale_weights(b.ir, layer, affine.scale) : NULL;
+    Tensor *bias = needs_bias ? combine_bias(b.ir, layer, affine) : NULL;
+    Tensor *weight = affine.scale ? scale_weights(b.ir, layer, affine.scale) : NULL;
     if ((needs_bias && !bias) || (affine.scale && !weight)) {
         afford(b.ir, -growth);
         return false;

@@ -24,6 +24,20 @@ KERNEL = (6, 4, 3, 3)
         b=(6,),
         **STATISTICS,
     ),
+    large_weight=case(
+        chain("n, 501, 5, 6", "a = Conv(x, w)", NORM),
+        "Conv Tanh",
+        w=np.random.default_rng(0).standard_normal((6, 501, 3, 3), "f") / 60,
+        **STATISTICS,
+    ),
+    large_weight_scaled_twice=case(
+        chain(
+            "n, 501", "a = Gemm<transB = 1>(x, w)", NORM.replace("y =", "b ="), "y = Mul(b, mean)"
+        ),
+        "Gemm Tanh",
+        w=np.random.default_rng(0).standard_normal((6, 501), "f") / 20,
+        **STATISTICS,
+    ),
     one_dimension=case(
         chain("n, 4, 9", "a = Conv(x, w)", NORM), "Conv Tanh", w=(6, 4, 3), **STATISTICS
     ),
@@ -149,6 +163,13 @@ def test_scale_is_fused(row):
     ),
     of_higher_rank=after_conv("y = Mul(a, k)", "Conv Mul Tanh", (1, 1, 6, 1, 1)),
     constant_over_result=after_conv("y = Div(k, a)", "Conv Div Tanh", 3.0),
+    large_weight_that_would_overflow=case(
+        chain("n, 501", "t = Mul(x, tiny) a = Gemm<transB = 1>(t, w) y = Mul(a, k)"),
+        "Mul Gemm Mul Tanh",
+        w=np.full((6, 501), 1e30, "f"),
+        tiny=1e-30,
+        k=1e9,
+    ),
     by_zero=after_conv("y = Div(a, k)", "Conv Div Tanh", 0.0),
     more_channels_than_the_result=case(
         chain(IMAGE, "a = Conv(x, w) y = Mul(a, k)"), "Conv Mul Tanh", w=(1, 4, 3, 3), k=(6, 1, 1)
