@@ -28,7 +28,7 @@ static void check(Checker *checker, Node *node) {
             Ir *ir = node_ir(node);
             REPORT(checker, node, "'%s' is %s: %s", value_label(node->outputs[i]),
                    type_text(ir->space.scratch, &node->outputs[i]->type),
-                   ir->rules[node->op] ? "the rest depends on data"
+                   ir->rules[node->op] ? "the rest depends on data, or has no exact expression"
                                        : "onnxfix has no shape rule for this operator");
             return;
         }
