@@ -127,6 +127,15 @@ bool attr_equal(Ir *ir, Attr a, Attr b) {
     }
 }
 
+uint64_t attr_hash(Ir *ir, Attr attr) {
+    TensorSpace scratch = {ir->space.scratch, ir->space.scratch, ir->space.store};
+    uint64_t hash = attr->t ? tensor_hash(scratch, tensor_from_proto(scratch, attr->t)) : 0;
+    hash = hash_bytes(hash_mix(hash, (uint64_t)attr->i), &attr->f, sizeof attr->f);
+    hash = hash_bytes(hash, attr->s.data, attr->s.len);
+    hash = hash_bytes(hash, attr->ints, attr->n_ints * 8);
+    return hash_bytes(hash, attr->floats, attr->n_floats * 4);
+}
+
 bool attr_is_default(Attr attr, const AttrSchema *schema) {
     if (!schema || !schema->has_default || attr->type != schema->type)
         return false;

@@ -51,4 +51,5 @@ Attr attr_tensor(Ir *ir, const char *name, Tensor *value);
 
 /* True only if they certainly hold the same. */
 bool attr_equal(Ir *ir, Attr a, Attr b);
+uint64_t attr_hash(Ir *ir, Attr attr);
 bool attr_is_default(Attr attr, const AttrSchema *schema);

@@ -146,6 +146,7 @@ static void export_initializer(Exporter *exporter, GraphParts *parts, Value *val
     if (value->is_new && (value_is_output(value) || (must_be_input && value->graph->owner))) {
         Pb__Node *node = constant_node(exporter, value);
         VEC_PUSH(ir->arena, parts->nodes, node);
+        export_value_info(ir, parts, value);
         return;
     }
     Pb__Tensor *tensor = tensor_to_proto(ir->space, value->initializer);

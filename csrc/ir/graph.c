@@ -67,12 +67,14 @@ Node *node_after(const Node *node) {
 
 static void set_use(Use *use, Value *value) {
     if (use->value) {
+        use->value->output_uses -= use->node == use->value->graph->exit;
         *(use->previous ? &use->previous->next : &use->value->uses) = use->next;
         if (use->next)
             use->next->previous = use->previous;
     }
     *use = (Use){value, use->node, NULL, value ? value->uses : NULL};
     if (value) {
+        value->output_uses += use->node == value->graph->exit;
         if (value->uses)
             value->uses->previous = use;
         value->uses = use;
@@ -143,13 +145,7 @@ static bool is_exit(const Use *use) {
 }
 
 bool value_is_output(const Value *value) {
-    /* Whichever list is shorter ends the search; either may be very long. */
-    const Node *exit = value->graph->exit;
-    int index = 0;
-    for (const Use *use = value->uses; use && index < exit->input_count; use = use->next, index++)
-        if (use->node == exit || exit->inputs[index].value == value)
-            return true;
-    return false;
+    return value->output_uses > 0;
 }
 
 Node *value_sole_user(const Value *value) {
@@ -161,7 +157,7 @@ Node *value_sole_user(const Value *value) {
 bool value_replace_needs_identity(const Value *old, const Value *replacement) {
     if (!value_is_output(old))
         return false;
-    bool can_be_renamed = replacement->producer || (replacement->is_new && !replacement->uses);
+    bool can_be_renamed = replacement->producer || replacement->is_new;
     return !can_be_renamed || replacement->graph != old->graph || value_is_output(replacement);
 }
 

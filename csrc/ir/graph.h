@@ -37,6 +37,7 @@ struct Value {
     const Pb__SparseTensor *sparse;
     const Pb__ValueInfo *declared;
     uint32_t id;
+    int output_uses; /* how often its own graph lists it as an output */
     bool is_input;
     bool is_new; /* an initializer that we made */
 };

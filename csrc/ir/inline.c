@@ -20,6 +20,12 @@ void node_inline(Node *node, Graph *inner) {
             node_set_input(use->node, (int)(use - use->node->inputs), node_input(node, (int)i));
         }
     }
+    /* They stop being outputs of `inner` before they leave it. */
+    Value **results = NEW_ARRAY(graph->ir->arena, Value *, output_count);
+    for (int i = 0; i < output_count; i++) {
+        results[i] = node_input(inner->exit, i);
+        node_set_input(inner->exit, i, NULL);
+    }
     for (size_t i = 0; i < inner->initializers.count; i++) {
         move_value(inner->initializers.items[i], graph);
         VEC_PUSH(graph->ir->arena, graph->initializers, inner->initializers.items[i]);
@@ -33,11 +39,8 @@ void node_inline(Node *node, Graph *inner) {
             if (moved->outputs[i])
                 move_value(moved->outputs[i], graph);
     }
-    for (int i = 0; i < output_count; i++) {
-        Value *result = node_input(inner->exit, i);
-        node_set_input(inner->exit, i, NULL);
+    for (int i = 0; i < output_count; i++)
         if (node_output(node, i))
-            value_replace(node->outputs[i], result);
-    }
+            value_replace(node->outputs[i], results[i]);
     node_remove(node);
 }

@@ -192,7 +192,7 @@ Tensor *tensor_reshaped(TensorSpace space, Tensor *tensor, int rank, const int64
     Tensor *view = COPY_ARRAY(space.arena, Tensor, tensor, 1);
     view->rank = rank;
     view->dims = COPY_ARRAY(space.arena, int64_t, dims, rank);
-    view->hash = 0;
+    view->hash = view->full_hash = 0;
     if (tensor->proto) {
         Pb__Tensor *proto = tensor_to_proto(space, tensor);
         proto->n_dims = (size_t)rank;
@@ -226,6 +226,12 @@ int64_t tensor_bytes(const Tensor *tensor) {
     return (tensor->count * dtype_bits(tensor->dtype) + 7) / 8;
 }
 
+int64_t tensor_stored_bytes(const Tensor *tensor) {
+    const Pb__Tensor *proto = tensor->proto;
+    bool varies = proto && !proto->has_blob && !proto->has_raw_data;
+    return varies ? (int64_t)pb__tensor__get_packed_size(proto) : tensor_bytes(tensor);
+}
+
 uint64_t tensor_hash(TensorSpace space, Tensor *tensor) {
     if (tensor->hash)
         return tensor->hash;
@@ -245,6 +251,20 @@ uint64_t tensor_hash(TensorSpace space, Tensor *tensor) {
         hash = hash_mix(hash, (uintptr_t)tensor);
     }
     return tensor->hash = hash | 1;
+}
+
+uint64_t tensor_full_hash(TensorSpace space, Tensor *tensor) {
+    if (tensor->full_hash)
+        return tensor->full_hash;
+    uint64_t hash = tensor_hash(space, tensor);
+    size_t size = tensor->data || tensor->blob ? (size_t)tensor_bytes(tensor) : 0;
+    char *chunk = arena_alloc(space.scratch, 1, size < CHUNK_BYTES ? size : CHUNK_BYTES);
+    for (size_t done = 0, length; done < size; done += length) {
+        length = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
+        read_bytes(space.store, tensor, done, chunk, length);
+        hash = hash_bytes(hash, chunk, length);
+    }
+    return tensor->full_hash = hash | 1;
 }
 
 bool tensor_equal(TensorSpace space, const Tensor *a, const Tensor *b) {

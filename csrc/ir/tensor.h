@@ -16,11 +16,11 @@ typedef struct Tensor {
     int dtype, rank;
     const int64_t *dims;
     int64_t count;
-    void *data;              /* if resident */
-    const Blob *blob;        /* otherwise */
-    const Pb__Tensor *proto; /* how it is written; NULL until it needs to be */
-    const char *problem;     /* if set, what is wrong with it; count is then 0 */
-    uint64_t hash;           /* 0 until asked for */
+    void *data;               /* if resident */
+    const Blob *blob;         /* otherwise */
+    const Pb__Tensor *proto;  /* how it is written; NULL until it needs to be */
+    const char *problem;      /* if set, what is wrong with it; count is then 0 */
+    uint64_t hash, full_hash; /* 0 until asked for */
 } Tensor;
 
 /* Where tensors live. `scratch` is emptied between nodes. */
@@ -50,10 +50,14 @@ bool tensor_is_loadable(const Tensor *tensor);
 /* The tensor itself if it is resident, or else a resident twin in the scratch arena. */
 const Tensor *tensor_load(TensorSpace space, const Tensor *tensor);
 
-/* The room that it takes in a file. */
+/* The room that it takes as raw data. */
 int64_t tensor_bytes(const Tensor *tensor);
+/* The room that it takes in its file, where listed integers and strings vary in length. */
+int64_t tensor_stored_bytes(const Tensor *tensor);
 /* Reads only a sample. */
 uint64_t tensor_hash(TensorSpace space, Tensor *tensor);
+/* Reads every byte, in bounded memory. */
+uint64_t tensor_full_hash(TensorSpace space, Tensor *tensor);
 /* Bit for bit, in bounded memory. */
 bool tensor_equal(TensorSpace space, const Tensor *a, const Tensor *b);
 

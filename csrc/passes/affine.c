@@ -50,7 +50,9 @@ static bool find_layer(const Node *user, int index, Layer *layer) {
     const Value *bias = node_input(node, BIAS);
     *layer =
         (Layer){node, node_input(node, WEIGHT)->constant, bias ? bias->constant : NULL, 0, 0, 0, 0};
+    /* BatchNormalization may have narrower parameters than data, which would round the result. */
     if (!tensor_is_loadable(layer->weight) || !dtype_is_float(layer->weight->dtype) ||
+        !dtype_fits_in(in_type(user, index)->dtype, layer->weight->dtype) ||
         !describe_weights(layer) || in_rank(user, index) < 2 ||
         !dim_is(in_dim(user, index, 1), layer->channels))
         return false;
@@ -151,8 +153,7 @@ static bool apply_affine(Node *node, const Layer *layer, Affine affine) {
     Builder b = builder_at(node);
     const Node *old = layer->node;
     bool needs_bias = affine.shift || layer->bias;
-    int64_t growth =
-        affine.scale ? tensor_bytes(layer->weight) - bytes_freed(node_input(old, WEIGHT), old) : 0;
+    int64_t growth = affine.scale ? tensor_bytes(layer->weight) - bytes_freed(old, WEIGHT) : 0;
     if (!afford(b.ir, growth))
         return false;
     Tensor *bias = needs_bias ? combine_bias(b.ir, layer, affine) : NULL;

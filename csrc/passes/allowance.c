@@ -53,14 +53,14 @@ void close_allowance(Ir *ir, Pb__Model *model) {
     model->n_metadata_props = count;
 }
 
-int64_t bytes_freed(const Value *value, const Node *user) {
-    if (!value || !value->constant)
+int64_t bytes_freed(const Node *user, int index) {
+    const Value *value = node_input(user, index);
+    /* Of several uses by one node, the first in the list gets the credit. */
+    if (!value || !value->constant || value->uses != &user->inputs[index] ||
+        (!value->is_new && !value->producer && may_be_named_elsewhere(value->graph)))
         return 0;
-    int uses = 0;
-    FOR_USES (use, value) {
+    FOR_USES (use, value)
         if (use->node != user)
             return 0;
-        uses++;
-    }
-    return uses ? tensor_bytes(value->constant) / uses : 0;
+    return tensor_stored_bytes(value->constant);
 }

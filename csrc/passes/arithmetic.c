@@ -68,6 +68,9 @@ static bool merge_scalars(Node *node) {
     if (first_side < 0 || !(fabs(a) < moderate && fabs(b) < moderate) ||
         (is_real && fmin(fabs(a), fabs(b)) < 1 / moderate))
         return false;
+    /* In a size, the last bit decides which way it is rounded. */
+    if (is_real && node_input(first, 1 - first_side)->known)
+        return false;
     Builder builder = builder_at(node);
     node_set_input(node, 1 - side, node_input(first, 1 - first_side));
     node_set_input(node, side, build_scalar(&builder, dtype, node->op == OP_Mul ? a * b : a + b));
@@ -84,9 +87,8 @@ static bool keeps_result_shape(Node *node, int index, const Type *narrower) {
 
 /* An operator that broadcasts needs no operand to be filled out for it. */
 static bool broadcast_implicitly(Node *node) {
-    if (!node_has_flag(node, RULE_ELEMENTWISE) || node->input_count < 2 || node->op == OP_PRelu ||
-        node->op == OP_Clip || !node->schema || node->opset < 8 || node->op == OP_GeGLU ||
-        node->op == OP_SwiGLU)
+    enum { MAX_OPERANDS = 64 }; /* each is tried against all others */
+    if (!node_broadcasts(node) || node->input_count < 2 || node->input_count > MAX_OPERANDS)
         return false;
     for (int i = 0; i < node->input_count; i++) {
         Value *input = node_input(node, i);

@@ -21,8 +21,7 @@ void remove_unused_producers(Ir *ir, Values values) {
     }
 }
 
-/* Training graphs and quantization annotations name initializers from outside the graph. */
-static bool may_be_named_elsewhere(const Graph *graph) {
+bool may_be_named_elsewhere(const Graph *graph) {
     return graph->ir->proto->n_training_info || graph->proto->n_quantization_annotation;
 }
 

@@ -13,6 +13,10 @@ static bool is_constant_out_of_reach(const void *entry, const void *graph) {
     return !value->constant || !graph_is_within(graph, value->graph);
 }
 
+static bool is_constant_in_reach(const void *entry, const void *graph) {
+    return !is_constant_out_of_reach(entry, graph);
+}
+
 void share_constants(Seen *seen, Node *node) {
     Ir *ir = node_ir(node);
     /* Quantizers give each consumer its own weight and DequantizeLinear on purpose. */
@@ -22,6 +26,11 @@ void share_constants(Seen *seen, Node *node) {
             continue;
         uint64_t hash = tensor_hash(ir->space, value->constant);
         Value *twin = table_find(&seen->constants, hash, is_twin_constant, value);
+        /* Sparse weights agree in their samples, and comparing each with each would be slow. */
+        if (!twin && table_find(&seen->constants, hash, is_constant_in_reach, node->graph)) {
+            hash = tensor_full_hash(ir->space, value->constant);
+            twin = table_find(&seen->constants, hash, is_twin_constant, value);
+        }
         if (!twin) {
             table_renew(ir->arena, &seen->constants, hash, value, is_constant_out_of_reach,
                         node->graph);
@@ -87,8 +96,7 @@ static uint64_t node_hash(const Node *node) {
     for (int i = 0; i < node->attr_count; i++) {
         Attr attr = node->attrs[i];
         if (!node->schema || !attr_is_default(attr, schema_attr(node->schema, attr->name)))
-            hash += hash_mix(hash_bytes((uint64_t)attr->i, attr->ints, attr->n_ints * 8),
-                             hash_bytes(0, &attr->f, sizeof attr->f));
+            hash += attr_hash(node_ir(node), attr);
     }
     return hash_mix(hash, node->op);
 }

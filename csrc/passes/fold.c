@@ -35,7 +35,7 @@ static bool is_concrete(const Value *value) {
 
 /* Returns false if an output's size is not known. */
 static bool measure_growth(const Node *node, int64_t *growth) {
-    *growth = -NODE_BYTES;
+    *growth = 0;
     for (int i = 0; i < node->output_count; i++) {
         int64_t count = node->outputs[i] ? type_count(&node->outputs[i]->type) : -1;
         if (count < 0 || count > (int64_t)1 << 40)
@@ -43,8 +43,14 @@ static bool measure_growth(const Node *node, int64_t *growth) {
         if (node->outputs[i]->uses)
             *growth += count * dtype_bits(node->outputs[i]->type.dtype) / 8;
     }
+    /* A reshaped constant is written as it was, and strings have no size to go by. */
+    if (node_has_flag(node, RULE_RESHAPES) && node_input(node, 0)->constant)
+        *growth = tensor_stored_bytes(node_input(node, 0)->constant);
     for (int i = 0; i < node->input_count; i++)
-        *growth -= bytes_freed(node_input(node, i), node);
+        *growth -= bytes_freed(node, i);
+    /* The node's own room is a guess, so it pays for no other node's result. */
+    if (*growth > 0)
+        *growth = max_int(*growth - NODE_BYTES, 0);
     return true;
 }
 

@@ -54,6 +54,13 @@ bool broadcasts_into(const Type *operand, const Type *x) {
     return true;
 }
 
+bool node_broadcasts(const Node *node) {
+    /* Max, Min, Sum and Mean learned it at opset 8. */
+    return node->schema && node_has_flag(node, RULE_ELEMENTWISE) &&
+           (node->opset >= 8 || node->schema->max_inputs < INT32_MAX) && node->op != OP_PRelu &&
+           node->op != OP_Clip && node->op != OP_GeGLU && node->op != OP_SwiGLU;
+}
+
 Node *reshaping_producer(const Value *value) {
     Node *producer = value->producer;
     return producer && !producer->fault && node_has_flag(producer, RULE_RESHAPES) ? producer : NULL;

@@ -54,13 +54,16 @@ static bool pads_with(const Node *node, const Value *x, double fill) {
 }
 
 /* A pool's windows must each hold a real element, and stay where they were. */
-static bool pool_allows(const Node *node, Ints pads) {
+static bool pool_allows(const Node *node, const Node *pad, Ints pads) {
     Ints kernel = node_ints(node, "kernel_shape"), dilations = node_ints(node, "dilations");
     int spatial = pads.count / 2;
-    for (int i = 0; i < spatial; i++)
-        if (max_int(pads.items[i], pads.items[spatial + i]) >= ints_at(kernel, i, 0) ||
+    for (int i = 0; i < spatial; i++) {
+        int64_t begin = pads.items[i], end = pads.items[spatial + i];
+        bool may_be_empty = !dim_at_least(in_dim(pad, 0, i + 2), 1);
+        if ((may_be_empty ? begin + end : max_int(begin, end)) >= ints_at(kernel, i, 0) ||
             ints_at(dilations, i, 1) != 1)
             return false;
+    }
     return !node_int(node, "ceil_mode", 0);
 }
 
@@ -82,13 +85,14 @@ static bool absorb_pad(Node *node) {
         if (!dim_is(begins[i], 0) || !dim_is(ends[i], 0))
             return false;
     for (int i = 0; i < 2 * spatial; i++) {
+        int64_t own = ints_at(node_ints(node, "pads"), i, 0);
         if (!dim_value((i < spatial ? begins : ends)[i % spatial + 2], &sums[i]) || sums[i] < 0 ||
-            sums[i] > INT16_MAX || ints_at(node_ints(node, "pads"), i, 0) < 0)
+            sums[i] > INT16_MAX || own < 0 || own > INT16_MAX)
             return false;
-        sums[i] += ints_at(node_ints(node, "pads"), i, 0);
+        sums[i] += own;
     }
     Ints pads = {sums, 2 * spatial};
-    if (node->op != OP_Conv && !pool_allows(node, pads))
+    if (node->op != OP_Conv && !pool_allows(node, pad, pads))
         return false;
     node_set_input(node, 0, node_input(pad, 0));
     node_remove_attr(node, "auto_pad");

@@ -30,6 +30,8 @@ void repair(Ir *ir);
 void remove_dead_code(Graph *graph);
 /* Removes whatever computed these values, as far as nothing else uses it. */
 void remove_unused_producers(Ir *ir, Values values);
+/* Training graphs and quantization annotations name initializers from outside the graph. */
+bool may_be_named_elsewhere(const Graph *graph);
 /* Drops the initializers that we made and then left unused. */
 void remove_unused_constants(Graph *graph, bool only_new);
 
@@ -60,6 +62,8 @@ bool value_is_uniform(const Value *value, double *number);
 bool value_is_all(const Value *value, double number);
 /* Whether broadcasting `operand` against `x` certainly leaves the shape of `x`. */
 bool broadcasts_into(const Type *operand, const Type *x);
+/* Whether the node is element-wise, and broadcasts each input against the others. */
+bool node_broadcasts(const Node *node);
 /* The node that makes `value`, if it only reshapes. */
 Node *reshaping_producer(const Value *value);
 /* `x` in the shape of `to`, by one node without computed operands; NULL if there is none. */
@@ -72,8 +76,8 @@ void open_allowance(Ir *ir, uint64_t file_bytes);
 bool afford(Ir *ir, int64_t growth);
 /* Notes a spent allowance in the model, so that a second run does not start a new one. */
 void close_allowance(Ir *ir, Pb__Model *model);
-/* The bytes that are saved when `user` stops reading this value. */
-int64_t bytes_freed(const Value *value, const Node *user);
+/* The bytes that are saved when `user` stops reading this input. */
+int64_t bytes_freed(const Node *user, int index);
 
 /* Whether `repair` would give this Resize constant sizes or scales. */
 bool resize_can_be_pinned(const Node *node);

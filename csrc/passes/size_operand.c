@@ -58,8 +58,7 @@ static bool hoist_unsqueeze(Node *node) {
     const Value *scalar = node_input(node, 0);
     const Node *op = value_sole_user(scalar) ? scalar->producer : NULL;
     if (in_rank(node, 0) != 0 || !type_has_rank(&node->outputs[0]->type, 1) || !op || op->fault ||
-        op->opset != node->opset || !op->schema || !node_has_flag(op, RULE_ELEMENTWISE) ||
-        op->op == OP_Clip || op->op == OP_PRelu || op->input_count > 2 || !scalar->known)
+        op->opset != node->opset || !node_broadcasts(op) || op->input_count > 2 || !scalar->known)
         return false;
     Builder b = builder_at(node);
     Value *inputs[] = {node_input(op, 0), node_input(op, 1)};

@@ -150,16 +150,20 @@ static int simple_cut(const Node *node, int64_t *start, int64_t *end) {
 
 /* A Slice that takes exactly one input of a Concat. */
 static bool slice_of_concat(Node *node) {
+    enum { MAX_SEARCHED_INPUTS = 1024 }; /* a Slice for each would otherwise take quadratic time */
     const Node *concat = value_made_by(node_input(node, 0), OP_Concat);
     int64_t start, end, at = 0, size;
     int axis = concat ? simple_cut(node, &start, &end) : -1;
     if (axis < 0 || (node_int(concat, "axis", 0) + in_rank(node, 0)) % in_rank(node, 0) != axis)
         return false;
-    for (int i = 0; i < concat->input_count && at <= start; i++, at += size) {
+    int count = (int)min_int(concat->input_count, MAX_SEARCHED_INPUTS);
+    for (int i = 0; i < count; i++, at += size) {
         if (in_rank(concat, i) != in_rank(node, 0) || !dim_value(in_dim(concat, i, axis), &size))
             return false;
         if (at == start && size == end - start)
             return replace_node(node, node_input(concat, i));
+        if (size > start - at)
+            return false;
     }
     return false;
 }

@@ -96,3 +96,17 @@ def test_arithmetic_on_a_filling_changes_the_filling():
 def test_a_filling_against_a_list_is_no_filling():
     row = case(chain("n, 2", FILL, "y = Mul(f, k)"), "Shape ConstantOfShape Mul Tanh", k=[0.2, 0.3])
     assert_declines(row, "refill")
+
+
+def test_factors_of_a_size_stay_apart():
+    steps = "s = Shape(x) f = Cast<to = 1>(s) a = Mul(f, p) b = Mul(a, q) c = Cast<to = 7>(b)"
+    ops = "Shape Cast Mul Mul Cast ConstantOfShape"
+    sizes = [{"n": n} for n in range(200)]
+    row = case(chain("n", steps, "y = ConstantOfShape(c)"), ops, sizes=sizes, p=0.7, q=10.0)
+    assert_declines(row, "merge-scalars")
+
+
+def test_max_does_not_broadcast_at_opset_7():
+    steps = "s = Size(x) f = Cast<to = 1>(s) m = Max(f, k) y = Unsqueeze<axes = [0]>(m)"
+    row = case(chain("n", steps), "Size Cast Max Unsqueeze Tanh", opset=7, k=2.0)
+    assert_declines(row, "hoist-unsqueeze")

@@ -316,3 +316,18 @@ def test_pad_is_absorbed(row):
 )
 def test_pad_stays(row):
     assert_declines(row, "absorb-pad")
+
+
+def test_padding_that_fills_a_window_stays_where_the_axis_may_be_empty():
+    steps = "r = Relu(x) p = Pad(r, pads) y = MaxPool<kernel_shape = [2]>(p)"
+    pads = [0, 0, 1, 0, 0, 1]
+    row = case(chain("1, 1, h", steps), "Relu Pad MaxPool Tanh", sizes=[{"h": 0}], pads=pads)
+    assert_declines(row, "absorb-pad")
+    assert_fires(case(chain("1, 1, 4", steps), "Relu MaxPool Tanh", pads=pads), "absorb-pad")
+
+
+def test_half_parameters_take_no_scale_of_float_data():
+    steps = "a = BatchNormalization(x, one, one, mean, variance) y = Mul(a, k)"
+    weights = {"one": np.ones(2, "f2"), "mean": (2,), "variance": [1.0, 2.0], "k": 1.0003}
+    row = case(chain("n, 2", steps), "BatchNormalization Mul Tanh", **weights)
+    assert_declines(row, "fuse-scale")

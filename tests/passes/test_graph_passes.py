@@ -88,6 +88,23 @@ def test_large_weights_merge_only_if_every_byte_agrees():
     assert initializers(fixed) == ["p", "r"]
 
 
+def test_sparse_weights_find_their_twins():
+    weights = {f"w{i}": np.eye(1, 1000, 100 + i % 3, "f") for i in range(6)}
+    fixed = simplified(
+        case(chain("1000", f"y = Sum(x, {', '.join(weights)})"), "Sum Tanh", **weights)
+    )
+    assert initializers(fixed) == ["w0", "w1", "w2"]
+
+
+def test_fillings_merge_by_their_value():
+    steps = [
+        f"{name} = ConstantOfShape<value = float[1] {{{number}}}>(s)"
+        for name, number in zip("abc", [1, 2, 1])
+    ]
+    text = chain("n", "s = Shape(x)", *steps, "y = Concat<axis = 0>(a, b, c)")
+    simplified(case(text, "Shape ConstantOfShape ConstantOfShape Concat Tanh"))
+
+
 def test_signed_zeros_and_types_are_different_constants():
     steps = "a = Div(x, p) b = Div(x, q) y = Min(a, b)"
     assert_declines(
@@ -145,6 +162,48 @@ def test_many_small_fillings_share_one_allowance():
     assert fixed.model.ByteSize() - model.ByteSize() <= 10**6
 
 
+def listed_integers():
+    """Each takes one byte in the file, and would take eight once folded."""
+    model = parse("(int64[n] x) => (int64[n] y) { a = Neg(w) y = Gather(a, x) }")
+    weight = onnx.helper.make_tensor("w", onnx.TensorProto.INT64, [500000], [1] * 500000)
+    model.graph.initializer.append(weight)
+    return model
+
+
+def shared_strings():
+    shapes = {f"s{i}": [2**i, -1] for i in range(10)}
+    outputs = ", ".join(f"string[?, ?] y{s}" for s in shapes)
+    steps = " ".join(f"a{s} = Reshape(w, {s}) y{s} = Gather(a{s}, x)" for s in shapes)
+    return parse(f"(int64[n] x) => ({outputs}) {{ {steps} }}", w=["x" * 100] * 4096, **shapes)
+
+
+def annotated_weight():
+    """The annotation keeps the old weight beside the new."""
+    model = parse(chain("n", "a = Neg(w) y = Add(x, a)"), w=(500000,))
+    model.graph.quantization_annotation.add(tensor_name="w")
+    return model
+
+
+def filling_after_many_small_folds():
+    steps = " ".join(f"k{i + 1} = Neg(k{i})" for i in range(20000))
+    return parse(chain("n", steps, "e = Expand(k20000, s) y = MatMul(x, e)"), k0=2.0, s=[800, 1000])
+
+
+@pytest.mark.parametrize(
+    "build", [listed_integers, shared_strings, annotated_weight, filling_after_many_small_folds]
+)
+def test_folding_counts_only_the_bytes_that_it_frees(build):
+    model = build()
+    fixed = fix(model).model
+    assert fixed.ByteSize() - model.ByteSize() <= 10**6
+    assert fix(fixed).model == fixed
+
+
+def test_a_weight_that_one_node_reads_twice_pays_for_its_result():
+    row = case(chain("500000", "a = Mul(w, w) y = Add(x, a)"), "Add Tanh", w=(500000,))
+    assert_fires(row, "fold-constant")
+
+
 QUANTIZED = np.arange(600, dtype="i1").reshape(20, 30)
 
 
@@ -184,6 +243,35 @@ def test_before_ir_version_4_an_initializer_is_constant_and_an_input():
     assert fixed.ops == ["Add"]
     assert fixed.model.ir_version == 3
     assert [info.name for info in fixed.model.graph.input] == ["x", *initializers(fixed)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "k = Constant<value = float[2] {1, 2}>() a = Neg(k) r = Add(x, a) q = Exp(r)",
+        "k = Constant<value = float[2] {1, 2}>() a = Neg(k) r = Add(x, a) q = Identity(a)",
+    ],
+)
+def test_before_ir_version_4_a_branch_folds_into_constant_nodes(steps):
+    branch = f"g () => (float[2] r, float[2] q) {{ {steps} }}"
+    text = f"""(float[2] x, bool c) => (float[2] y, float[2] z) {{
+        y, z = If<then_branch = {branch}, else_branch = {branch}>(c) }}"""
+    assert not {"Neg", "Identity"} & {*fix_and_compare(parse(text, opset=9, ir_version=3)).ops}
+
+
+def test_outputs_that_are_inputs_weights_or_listed_twice():
+    outputs = ", ".join(f"float[2] {name}" for name in "xwyyzr")
+    text = f"(float[2] x) => ({outputs}) {{ y = Exp(x) z = Exp(x) r = Identity(w) }}"
+    assert fix_and_compare(parse(text, w=(2,))).ops == ["Exp", "Identity", "Identity"]
+
+
+def test_an_inlined_branch_may_return_one_value_twice():
+    branch = "g () => (float[n] r, float[n] r) { r = Exp(x) }"
+    text = f"""(float[n] x) => (float[n] y, float[n] z) {{
+        y, z = If<then_branch = {branch}, else_branch = {branch}>(c) }}"""
+    fixed = fix(parse(text, c=True))
+    assert fixed.ops == ["Exp", "Identity"]
+    np.testing.assert_array_equal(run(fixed.model, {"x": np.zeros(1, "f")}), [[1], [1]])
 
 
 def test_the_ir_version_is_not_raised():
