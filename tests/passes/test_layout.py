@@ -356,3 +356,8 @@ def test_sequences_of_known_length_are_unpacked(row):
 )
 def test_other_sequences_stay(row):
     assert_declines(row, "unpack-sequence")
+
+
+def test_unbind_as_torch_writes_it_drops_the_axis():
+    steps = "s = SplitToSequence<axis = 1, keepdims = 0>(x, one) y = SequenceAt(s, one)"
+    assert_fires(case(chain("n, 3", steps), "Split Squeeze Tanh", one=1), "unpack-sequence")
