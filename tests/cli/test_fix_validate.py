@@ -166,3 +166,12 @@ def test_minilm_from_the_hugging_face_cache(cli):
         }
         assert_close(run(fixed, feeds), run(original, feeds))
     assert cli("fix", "out.onnx").out == "out.onnx: unchanged\n"
+
+
+def test_ir_version_beyond_the_runtime_is_no_mismatch(cli, miscompile):
+    model = dense()
+    miscompile(bytes([8, model.ir_version]), bytes([8, 99]))
+    status, _, err = validate(cli, model)
+    assert status == 2
+    assert "cannot validate" in err
+    assert "IR version" in err

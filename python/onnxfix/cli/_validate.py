@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _RANDOM_OPERATORS = ("Random", "Bernoulli", "Multinomial", "Dropout")
 # A single coin toss stays the same through so many runs once in a million times.
 _RESEEDED_RUNS = 20
+# How onnxruntime says that a kernel, an opset or an IR version is beyond it.
+_RUNTIME_LACKS = ("NOT_IMPLEMENTED", "under development", "Unsupported model IR version")
 
 
 def validate(path: str, fixed: Model, progress: Progress) -> str:
@@ -83,7 +85,7 @@ def _run_fixed(fixed: Model, feeds: _Feeds) -> _Outputs:
             return _run(copy, feeds)
         except CannotRun as problem:
             # The original loaded, so only a runtime that lacks the new opset or kernel is at fault.
-            if any(sign in str(problem) for sign in ("NOT_IMPLEMENTED", "under development")):
+            if any(sign in str(problem) for sign in _RUNTIME_LACKS):
                 raise
             raise RunFailed(str(problem)) from None
 
