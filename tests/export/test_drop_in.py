@@ -176,6 +176,22 @@ def test_dynamic_axes_go_by_name(path: Path, exporter: dict[str, Any]) -> None:
     assert_matches(path, model, [torch.randn(2, 3), torch.randn(7, 3)])
 
 
+def test_tensor_passed_twice_is_two_inputs(path: Path, exporter: dict[str, Any]) -> None:
+    model, x = Apply(lambda a, b: a.sum() - 2 * b), torch.randn(3)
+    export(model, (x, x), path, input_names=["a", "b"], dynamic_axes={"b": {0: "n"}}, **exporter)
+    assert input_shapes(path) == {"a": [3], "b": ["n"]}
+    assert_matches(path, model, [torch.randn(3), torch.randn(5)])
+
+
+@needs_dynamo
+def test_tensor_passed_twice_keeps_its_collected_shapes(path: Path) -> None:
+    model, x = Apply(lambda a, b: a - 2 * b), torch.randn(3)
+    collection = torch.export.ShapesCollection()
+    collection[x] = {0: torch.export.Dim("n")}
+    export(model, (x, x), path, dynamic_shapes=collection)
+    assert_matches(path, model, [torch.randn(5), torch.randn(5)])
+
+
 def test_listed_axes_are_left_as_given(path: Path, exporter: dict[str, Any]) -> None:
     axes = {"x": [0]}
     export(network(), image(), path, input_names=["x"], dynamic_axes=axes, **exporter)

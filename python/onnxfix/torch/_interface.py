@@ -83,14 +83,10 @@ def required_axes(request: Request, found: Sequence[Input]) -> Axes:
 
 def as_dynamic_shapes(request: Request, found: Sequence[Input]) -> Any:
     """Return the dynamic axes as torch.export takes them."""
-    by_tensor: dict[int, dict[int, Any]] = {}
     shapes = torch.export.ShapesCollection()
     hint = getattr(torch.export.Dim, "DYNAMIC", torch.export.Dim.AUTO)
     for item in found:
-        # One tensor may be passed twice.
-        dims = by_tensor.setdefault(id(item.tensor), {})
-        dims.update(dict.fromkeys(item.dynamic, hint))
-        shapes[item.tensor] = dims
+        shapes[item.tensor] = dict.fromkeys(item.dynamic, hint)
     return shapes.dynamic_shapes(request.model, request.args, keyword_arguments(request))
 
 

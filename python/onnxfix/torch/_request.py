@@ -57,6 +57,20 @@ class Request:
         self.exporters = _choose_exporters(self.model, self.options)
         self.asked_opset = _check_opset(self.options.pop("opset_version", None))
         self.args, self.kwargs = _example(self.model, self.stock_args, self.options)
+        if DYNAMO in self.exporters and not _versions.is_exported_program(self.model):
+            self._separate_repeated_tensors()
+
+    def _separate_repeated_tensors(self) -> None:
+        """torch.export reads a tensor that is passed twice from only one of its two inputs."""
+        tensors = _trees.tensors((self.args, self.kwargs))
+        if len(set(map(id, tensors))) == len(tensors):
+            return
+        shapes = self.options.get("dynamic_shapes")
+        if shapes is not None and hasattr(shapes, "dynamic_shapes"):  # It goes by identity.
+            self.options["dynamic_shapes"] = shapes.dynamic_shapes(
+                self.model, self.args, self.kwargs
+            )
+        self.args, self.kwargs = _trees.with_distinct_tensors((self.args, self.kwargs))
 
     @functools.cached_property
     def opset(self) -> int:

@@ -43,6 +43,19 @@ def tensors(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
+def with_distinct_tensors(tree: Any) -> Any:
+    """Return the tree with a copy in place of each tensor that has occurred before."""
+    seen: set[int] = set()
+
+    def distinct(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor) and id(leaf) in seen:
+            return leaf.detach().clone().requires_grad_(leaf.requires_grad)
+        seen.add(id(leaf))
+        return leaf
+
+    return _pytree.tree_map(distinct, tree)
+
+
 def parameters(model: Any) -> list[inspect.Parameter]:
     """Return the parameters of the model's forward, as far as they can be learnt."""
     forward = getattr(model, "forward", model)
