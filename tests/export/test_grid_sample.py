@@ -10,7 +10,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
+from export_support import (
+    STOCK_PARAMETERS,
+    TORCHSCRIPT,
+    Apply,
+    assert_matches,
+    export,
+    needs_dynamo,
+    operators,
+)
 
 MODES = ("bilinear", "nearest", "bicubic")
 PADDINGS = ("zeros", "border", "reflection")
@@ -42,10 +50,19 @@ def test_every_mode_on_dynamo(path: Path, opset: int) -> None:
     assert_matches(path, model, example())
 
 
-def test_volumes(path: Path, exporter: dict[str, Any]) -> None:
+def test_decomposed(path: Path) -> None:
+    model = Apply(sample_every_way)
+    export(model, example(), path, opset_version=11, grid_sample="decompose", **TORCHSCRIPT)
+    assert not [op for op in operators(path) if "::" in op or op == "GridSample"]
+    assert_matches(path, model, example())
+
+
+@pytest.mark.parametrize("opset", [11, 16, 20])
+def test_volumes(path: Path, exporter: dict[str, Any], opset: int) -> None:
     model = Apply(lambda x, grid: F.grid_sample(x, grid, align_corners=True))
     inputs = torch.randn(1, 2, 3, 4, 5), torch.randn(1, 3, 3, 3, 3)
-    export(model, inputs, path, **{**exporter, "opset_version": 20})
+    export(model, inputs, path, **{**exporter, "opset_version": opset})
+    assert ("GridSample" in operators(path)) == (opset == 20)
     assert_matches(path, model, inputs)
 
 
@@ -63,6 +80,26 @@ def test_plugin_spelling_is_validated_first(path: Path, spelling: str) -> None:
     attributes = {attribute.name: attribute.i for attribute in proto.graph.node[0].attribute}
     assert attributes == {"interpolation_mode": 1, "padding_mode": 2, "align_corners": 1}
     assert {entry.domain for entry in proto.opset_import} == {"", spelling}
+
+
+class Warp(torch.nn.Module):
+    def forward(self, x: Tensor, grid: Tensor) -> Tensor:
+        return F.grid_sample(x, grid, align_corners=False)
+
+
+@pytest.mark.skipif("export_modules_as_functions" not in STOCK_PARAMETERS, reason="too old")
+@pytest.mark.parametrize(("opset", "functions"), [(15, []), (16, ["Warp"])])
+def test_inside_local_functions(path: Path, opset: int, functions: list[str]) -> None:
+    model = Apply(lambda x, grid, first, second: second(first(x, grid), grid), Warp(), Warp())
+    options = {"export_modules_as_functions": {Warp}, **TORCHSCRIPT}
+    export(model, example(), path, opset_version=opset, **options)
+
+    proto = onnx.load(path)
+    assert [function.name for function in proto.functions] == functions
+    domains = {node.domain for body in (proto.graph, *proto.functions) for node in body.node}
+    domains |= {entry.domain for body in (proto, *proto.functions) for entry in body.opset_import}
+    assert not [domain for domain in domains if domain.startswith("onnxfix")]
+    assert_matches(path, model, example())
 
 
 class Repeated(torch.nn.Module):

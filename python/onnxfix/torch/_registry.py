@@ -32,7 +32,11 @@ def register_symbolic(op: str, fn: Symbolic, *, min_opset: int | None = None) ->
 
 def symbolics(exporter: str, opset: int) -> dict[str, Symbolic]:
     """Return the symbolic for each operator that has one in an export at ``opset``."""
-    table = {op: function for op, function, exporters in BUILT_IN if exporter in exporters}
+    table = {
+        op: function
+        for op, function, exporters, opsets in BUILT_IN
+        if exporter in exporters and opset in opsets
+    }
     for op, versions in _registered.items():
         usable = [version for version in versions if version <= opset]
         if usable:

@@ -6,6 +6,7 @@ from onnxfix.torch._builder import Builder, Value
 
 # In the order of PyTorch's enumerations.
 _MODES = ("linear", "nearest", "cubic")
+_MODES_16 = ("bilinear", "nearest", "bicubic")
 _PADDINGS = ("zeros", "border", "reflection")
 
 
@@ -19,4 +20,21 @@ def grid_sampler(
         mode=_MODES[mode],
         padding_mode=_PADDINGS[padding],
         align_corners=align_corners,
+    )
+
+
+def grid_sampler_16(
+    g: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool
+) -> Value:
+    """The form of opsets 16 to 19. Converting to it would inline the model's local functions."""
+    if 4 not in (x.rank, grid.rank):
+        return grid_sampler(g, x, grid, mode, padding, align_corners)
+    return g.op(
+        "GridSample",
+        x,
+        grid,
+        mode=_MODES_16[mode],
+        padding_mode=_PADDINGS[padding],
+        align_corners=align_corners,
+        opset=16,
     )
