@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import random
 import threading
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,8 @@ class Checks:
         if self.level not in _LEVELS:
             raise _errors.OptionError(f"validate must be one of {_LEVELS}, not {self.level!r}")
         for name, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
-            if tolerance is not None and not tolerance >= 0:
-                raise _errors.OptionError(f"{name} must not be negative, but is {tolerance!r}")
+            if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
+                raise _errors.OptionError(f"{name} must be a number from 0 up, not {tolerance!r}")
 
     def will_run_the_model(self) -> bool:
         if self.level == "off":

@@ -62,7 +62,6 @@ def export(
     _output.check_destination(request)
 
     runs_model = checks.will_run_the_model()
-    respells = runs_model and grid_sample in _PLUGIN_SPELLINGS
     fix = functools.partial(
         Model.fix,
         opset=request.asked_opset,
@@ -70,41 +69,31 @@ def export(
         grid_sample=grid_sample,
         simplify=request.simplify,
     )
-    first_fix = functools.partial(fix, grid_sample="com.microsoft") if respells else fix
 
     with _exporting, contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onnxfix-")))
-        raw, model, report = _first_that_works(request, folder, first_fix)
+        raw, model, report = _first_that_works(request, folder, fix)
         stack.enter_context(model)
         checks.check_dynamic_axes(request, raw, model)
 
         copy = folder / "repaired.onnx"
+        runnable = model
         if runs_model:
-            model.save(copy, external_data=True)
-            report.max_error = checks.check_outputs(request, raw, model, copy)
-        if respells:
-            _extend(report, fix(model))
+            if grid_sample in _PLUGIN_SPELLINGS:
+                runnable = stack.enter_context(load(raw.path))
+                fix(runnable, grid_sample="com.microsoft")
+            runnable.save(copy, external_data=True)
+            report.max_error = checks.check_outputs(request, raw, runnable, copy)
 
         program = None
         if request.first_choice == DYNAMO:
-            if respells or not runs_model:
+            if not runs_model or runnable is not model:
                 model.save(copy, external_data=True)
             program = _output.program(copy, raw.exported_program, request.weights())
         _output.write(request, model)
     if on_report is not None:
         on_report(report)
     return program
-
-
-def _extend(report: Report, later: Report) -> None:
-    """Make the report cover a second fix as well."""
-    report.changes = [*report.changes, *later.changes]
-    report.findings = later.findings
-    counts = {
-        op: (report.operators.get(op, (0, 0))[0], later.operators.get(op, (0, 0))[1])
-        for op in sorted({*report.operators, *later.operators})
-    }
-    report.operators = {op: pair for op, pair in counts.items() if any(pair)}
 
 
 def _first_that_works(
