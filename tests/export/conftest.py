@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import functools
+import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 import pytest
 import torch
 
-from export_support import EXPORTERS
+from export_support import EXPORTERS, HAS_DYNAMO
 from onnxfix.torch import _registry
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))
@@ -21,6 +23,20 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         if Path(__file__).parent in item.path.parents:
             for position, spec in enumerate(filters):
                 item.own_markers.insert(position, pytest.mark.filterwarnings(spec).mark)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_repeated_setup() -> Iterator[None]:
+    """Spare each export two costs that are larger than a small model's translation."""
+    with pytest.MonkeyPatch.context() as patch:
+        if HAS_DYNAMO:
+            # dynamo has onnxscript parse the source of its whole library for every export.
+            from torch.onnx._internal.exporter._registration import onnxscript_apis as apis
+
+            patch.setattr(apis, "get_torchlib_ops", functools.cache(apis.get_torchlib_ops))
+        gc.freeze()  # A full collection would walk all of torch's modules.
+        yield
+        gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)
@@ -38,5 +54,5 @@ def path(tmp_path: Path) -> Path:
 
 @pytest.fixture(params=EXPORTERS)
 def exporter(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """The options that choose each exporter, at an opset that it writes by itself."""
+    """The options that choose each exporter. dynamo's graph has to be converted to the opset."""
     return dict(EXPORTERS[request.param])

@@ -22,10 +22,9 @@ DYNAMO_IS_DEFAULT = HAS_DYNAMO and STOCK_PARAMETERS["dynamo"].default
 TORCHSCRIPT: dict[str, Any] = {"dynamo": False} if HAS_DYNAMO else {}
 EXPORTERS = {"torchscript": {**TORCHSCRIPT, "opset_version": 13}}
 if HAS_DYNAMO:
-    EXPORTERS["dynamo"] = {"dynamo": True, "opset_version": 18}
+    EXPORTERS["dynamo"] = {"dynamo": True, "opset_version": 13}
 
 needs_dynamo = pytest.mark.skipif(not DYNAMO_IS_DEFAULT, reason="dynamo is not the default here")
-may_fall_back = pytest.mark.filterwarnings("ignore::onnxfix._errors.FallbackWarning")
 
 
 class Apply(torch.nn.Module):

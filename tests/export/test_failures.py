@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 import onnxfix
-from export_support import TORCHSCRIPT, Apply, export, may_fall_back
+from export_support import TORCHSCRIPT, Apply, export
 from onnxfix.torch import _versions
 
 
@@ -99,7 +99,6 @@ def test_opset_that_cannot_express_the_model(path: Path, exporter: dict[str, Any
     assert not path.exists()
 
 
-@may_fall_back
 @pytest.mark.parametrize("fails", [False, True])
 def test_no_stray_files(
     tmp_path: Path, path: Path, monkeypatch: pytest.MonkeyPatch, fails: bool
@@ -120,9 +119,12 @@ def test_no_stray_files(
     [
         {"validate": "yes"},
         {"rtol": -1},
+        {"atol": "1e-3"},
         {"grid_sample": "caffe"},
         {"target": "abacus"},
         {"opset_version": 0},
+        {"opset_version": 6},
+        {"opset_version": 99},
         {"on_report": 3},
     ],
     ids=str,

@@ -11,7 +11,6 @@ from export_support import (
     assert_matches,
     export,
     input_shapes,
-    may_fall_back,
     needs_dynamo,
     operators,
     opset_of,
@@ -23,7 +22,8 @@ NAMES = {"input_names": renderer.INPUT_NAMES, "output_names": renderer.OUTPUT_NA
 
 def check_export(
     path: Path, variant: bool, opset: int | None, dynamic: bool, **choice: bool
-) -> None:
+) -> str:
+    """Return the exporter that ran."""
     model, inputs = renderer.build(variant), renderer.example_inputs()
     axes = renderer.DYNAMIC_AXES if dynamic else None
     report = export(model, inputs, path, opset_version=opset, dynamic_axes=axes, **NAMES, **choice)
@@ -36,6 +36,7 @@ def check_export(
     if dynamic:
         assert input_shapes(path)["image"] == ["batch", 3, "height", "width"]
         assert_matches(path, model, renderer.example_inputs(2, 96, 160))
+    return str(report.exporter)
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
@@ -46,13 +47,16 @@ def test_torchscript(path: Path, variant: bool, opset: int | None, dynamic: bool
 
 
 @needs_dynamo
-@may_fall_back
-@pytest.mark.parametrize(
-    ("variant", "opset", "dynamic"),
-    [(False, 11, False), (True, 13, True), (True, 16, False), (False, None, True)],
-)
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize(("variant", "opset"), [(False, 11), (True, 13), (True, 17)])
+def test_dynamo(path: Path, variant: bool, opset: int, dynamic: bool) -> None:
+    assert check_export(path, variant, opset, dynamic, dynamo=True) == "dynamo"
+
+
+@needs_dynamo
+@pytest.mark.parametrize(("variant", "opset", "dynamic"), [(True, 16, False), (False, None, True)])
 def test_default_exporter(path: Path, variant: bool, opset: int | None, dynamic: bool) -> None:
-    check_export(path, variant, opset, dynamic)
+    assert check_export(path, variant, opset, dynamic) == "dynamo"
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
