@@ -1,13 +1,8 @@
 /* Einsum as a chain of matrix products, each of the pair of operands with the smallest result. */
 #include "lower/formula.h"
+#include "ops/einsum.h"
 
-/* A label is a letter's code, or a place in the ellipsis, counted from its end. */
-enum { ELLIPSIS = 128, LABEL_COUNT = ELLIPSIS + MAX_RANK, MAX_OPERANDS = 64 };
-
-typedef struct Labels {
-    int count;
-    unsigned char items[LABEL_COUNT];
-} Labels;
+enum { MAX_OPERANDS = 64 };
 
 typedef struct Operand {
     Value *value;
@@ -35,37 +30,6 @@ static Labels joined(Labels first, const Labels *second) {
     for (int i = 0; i < second->count; i++)
         push(&first, second->items[i]);
     return first;
-}
-
-/* Inference has vouched for the equation. Returns the end of the term. */
-static const char *read_term(const char *text, int ellipsis_rank, Labels *labels) {
-    for (; *text && *text != ',' && *text != '-'; text++) {
-        if (*text != '.' && *text != ' ')
-            push(labels, *text);
-        while (*text == '.' && ellipsis_rank > 0)
-            push(labels, ELLIPSIS + --ellipsis_rank);
-    }
-    return text;
-}
-
-static void read_equation(Contraction *c, const Node *node) {
-    const char *text = node_string(node, "equation", "");
-    int uses[UINT8_MAX + 1] = {0}, widest = 0;
-    for (int i = 0; i < c->count; i++) {
-        Labels letters = {0}, *labels = &c->operands[i].labels;
-        read_term(text, 0, &letters);
-        int ellipsis_rank = in_rank(node, i) - letters.count;
-        widest = (int)max_int(widest, ellipsis_rank);
-        text = read_term(text, ellipsis_rank, labels);
-        text += *text == ',';
-        for (int j = 0; j < labels->count; j++)
-            uses[labels->items[j]]++;
-    }
-    const char *output = after_prefix(text, "->");
-    read_term(output ? output : "...", widest, &c->output);
-    for (int label = 0; !output && label < ELLIPSIS; label++)
-        if (uses[label] == 1)
-            push(&c->output, label);
 }
 
 /* Whether the output, or an operand other than those two, has the label. */
@@ -283,11 +247,15 @@ static const char *decompose(Node *node, Goal goal) {
         return problem;
     if (node->input_count > MAX_OPERANDS)
         return REASON(node, "it has more than %d operands", MAX_OPERANDS);
+    const Equation *equation = parse_equation(node);
+    if (!equation)
+        return node->fault_message;
     Builder b = dialect_at(node);
     Contraction c = {&b, NEW_ARRAY(b.ir->space.scratch, Operand, node->input_count),
-                     .count = node->input_count};
+                     node->input_count, equation->output};
     int dtype = in_type(node, 0)->dtype;
-    read_equation(&c, node);
+    for (int i = 0; i < c.count; i++)
+        c.operands[i].labels = equation->inputs[i];
     for (int i = 0; i < c.count; i++) {
         c.operands[i].value = build_cast(&b, node_input(node, i), working_integer(dtype));
         if (!take_diagonals(&b, &c.operands[i]))

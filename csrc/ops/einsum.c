@@ -1,19 +1,5 @@
-/* Einsum. Each axis gets a label: a letter's code, or a place in the ellipsis. */
-#include "ops/ops.h"
-
-enum { ELLIPSIS = 128, LABEL_COUNT = ELLIPSIS + MAX_RANK };
-
-typedef struct Labels {
-    int count;
-    int items[MAX_RANK];
-} Labels;
-
-typedef struct Equation {
-    Labels *inputs, output;
-    Dim sizes[LABEL_COUNT];
-    int uses[LABEL_COUNT];
-    int ellipsis_rank;
-} Equation;
+/* Einsum. */
+#include "ops/einsum.h"
 
 static bool is_letter(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -33,7 +19,7 @@ static int64_t letters_in(const char *term) {
 static bool push_label(Labels *labels, int label) {
     if (labels->count == MAX_RANK)
         return false;
-    labels->items[labels->count++] = label;
+    labels->items[labels->count++] = (unsigned char)label;
     return true;
 }
 
@@ -90,8 +76,7 @@ static bool parse_output(const char *rest, Equation *equation) {
     return true;
 }
 
-/* NULL after a fault, or where an ellipsis stands for an unknown number of axes. */
-static Equation *parse_equation(Node *node) {
+Equation *parse_equation(Node *node) {
     Arena *scratch = node_ir(node)->space.scratch;
     const char *text = node_string(node, "equation", "");
     Equation *equation = NEW(scratch, Equation);
