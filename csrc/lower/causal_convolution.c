@@ -33,7 +33,7 @@ static const char *decompose(Node *node, Goal goal) {
               attr_ints(b->ir, "pads", INTS(0, may_be_empty)));
     Value *y = BUILD_WITH(b, Conv, attrs, whole, weight, node_input(node, BIAS));
     if (may_be_empty)
-        y = slice_fixed(b, y, 2, 0, -1);
+        y = build_span(b, y, 2, 0, -1);
     if (!is_linear)
         y = BUILD(b, Mul, y, BUILD(b, Sigmoid, y));
     return replace_outputs(node, VALUES(y, slice_between(b, whole, 2, build_size(b, x, 2), NULL)));

@@ -125,17 +125,12 @@ Value *regroup(Builder *b, Value *x, int kept, Values counts) {
     Value **parts = NEW_ARRAY(b->ir->space.scratch, Value *, rank);
     for (int i = 0; i < rank; i++)
         parts[i] = i < kept ? build_size(b, x, i) : counts.items[i - kept];
-    return BUILD_WITH(b, Reshape, ATTRS(attr_int(b->ir, "allowzero", 1)), x,
-                      build_concat(b, (Values){parts, rank}, 0));
+    return build_reshape_exactly(b, x, build_concat(b, (Values){parts, rank}, 0));
 }
 
 Value *slice_between(Builder *b, Value *x, int axis, Value *start, Value *end) {
     end = end ? end : count_of(b, INT64_MAX);
     return BUILD(b, Slice, x, start, end, count_of(b, axis));
-}
-
-Value *slice_fixed(Builder *b, Value *x, int axis, int64_t start, int64_t end) {
-    return build_slice(b, x, INTS(start), INTS(end), INTS(axis), (Ints){0});
 }
 
 Value *reorder_axes(Builder *b, Value *x, Ints order) {

@@ -1,7 +1,7 @@
 /* What decompositions into arithmetic are written with. */
 #pragma once
 
-#include "lower/lower.h"
+#include "lower/positions.h"
 
 #define PI 3.14159265358979323846
 
@@ -50,7 +50,6 @@ Value *positions_below(Builder *b, Value *count);
 Value *regroup(Builder *b, Value *x, int kept, Values counts);
 /* The part of an axis between two counts. A NULL `end` is the end of the axis. */
 Value *slice_between(Builder *b, Value *x, int axis, Value *start, Value *end);
-Value *slice_fixed(Builder *b, Value *x, int axis, int64_t start, int64_t end);
 /* Transposes, unless the order is the present one. */
 Value *reorder_axes(Builder *b, Value *x, Ints order);
 /* Moves one axis of a value of known rank, keeping the others in order. */

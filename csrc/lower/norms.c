@@ -1,6 +1,6 @@
 /* Layer, RMS, group and mean-variance normalization. Statistics are never kept in half precision,
  * where squares overflow. */
-#include "lower/formula.h"
+#include "lower/coordinates.h"
 
 static int statistics_type(const Node *node) {
     bool asks_for_double = node_int(node, "stash_type", DT_FLOAT) == DT_DOUBLE;
@@ -114,19 +114,13 @@ static const char *spread_over_channels(Node *node, Goal goal) {
     return NULL;
 }
 
-static Value *filled_vector(Builder *b, int64_t count, double number) {
-    Tensor *tensor = tensor_new(b->ir->space.scratch, DT_FLOAT, 1, &count);
-    for (int64_t i = 0; i < count; i++)
-        tensor_set_double(tensor, i, number);
-    return build_constant(b, tensor);
-}
-
 /* Of [batch, group, element]. Runtimes have InstanceNormalization only in single precision. */
 static Value *standardize_groups(Builder *b, const Node *node, Value *x, int64_t groups) {
     if (x->type.dtype == DT_DOUBLE)
         return standardize(b, node, x, INTS(2)).y;
     Attr epsilon = attr_float(b->ir, "epsilon", node_float(node, "epsilon", 1e-5F));
-    Value *ones = filled_vector(b, groups, 1), *zeros = filled_vector(b, groups, 0);
+    Value *ones = repeated(b, DT_FLOAT, (int)groups, 1);
+    Value *zeros = repeated(b, DT_FLOAT, (int)groups, 0);
     return BUILD_WITH(b, InstanceNormalization, ATTRS(epsilon), x, ones, zeros);
 }
 

@@ -3,19 +3,15 @@
 
 #include "lower/coordinates.h"
 
-static Value *slice_along(Builder *b, Value *x, int axis, int64_t start, int64_t end) {
-    return build_slice(b, x, INTS(start), INTS(end), INTS(axis), (Ints){0});
-}
-
 /* Neither amount is negative or larger than the axis. */
 static Value *wrap_once(Builder *b, Value *x, int axis, int64_t before, int64_t after) {
     Value *parts[3];
     int count = 0;
     if (before)
-        parts[count++] = slice_along(b, x, axis, -before, INT64_MAX);
+        parts[count++] = build_span(b, x, axis, -before, INT64_MAX);
     parts[count++] = x;
     if (after)
-        parts[count++] = slice_along(b, x, axis, 0, after);
+        parts[count++] = build_span(b, x, axis, 0, after);
     return build_concat(b, (Values){parts, count}, axis);
 }
 

@@ -23,11 +23,11 @@ static Value *accumulate(Builder *b, Value *x, int axis, Dim length, bool revers
     const int64_t longest = INT64_C(1) << 40;
     for (int64_t reach = 1; reach < longest && !(length && dim_at_most(length, reach));
          reach *= 2) {
-        Value *earlier = slice_fixed(b, x, axis, 0, -reach);
-        Value *combined = combine(b, earlier, slice_fixed(b, x, axis, reach, INT64_MAX));
-        x = reverse ? build_concat(b, VALUES(combined, slice_fixed(b, x, axis, -reach, INT64_MAX)),
-                                   axis)
-                    : build_concat(b, VALUES(slice_fixed(b, x, axis, 0, reach), combined), axis);
+        Value *earlier = build_span(b, x, axis, 0, -reach);
+        Value *combined = combine(b, earlier, build_span(b, x, axis, reach, INT64_MAX));
+        x = reverse
+                ? build_concat(b, VALUES(combined, build_span(b, x, axis, -reach, INT64_MAX)), axis)
+                : build_concat(b, VALUES(build_span(b, x, axis, 0, reach), combined), axis);
     }
     return x;
 }
@@ -60,7 +60,7 @@ static const char *decompose(Node *node, Goal goal) {
     Value *x = build_cast(&b, node_input(node, 0), working);
     if (node_int(node, "exclusive", 0)) {
         x = pad_axis(&b, x, axis, count_of(&b, !reverse), count_of(&b, reverse), 1);
-        x = slice_fixed(&b, x, axis, reverse, reverse ? INT64_MAX : -1);
+        x = build_span(&b, x, axis, reverse, reverse ? INT64_MAX : -1);
     }
     Value *y =
         accumulate(&b, x, axis, in_dim(node, 0, axis), reverse, multiplies ? product : log_add_exp);

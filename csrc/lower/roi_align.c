@@ -57,8 +57,8 @@ static Span adaptive_span(Builder *b, Value *middles, Value *width) {
 
 static Span span_along(Builder *b, Value *boxes, Layout layout, int axis) {
     int dtype = boxes->type.dtype;
-    Value *first = build_slice(b, boxes, INTS(axis), INTS(axis + 1), INTS(1), (Ints){0});
-    Value *last = build_slice(b, boxes, INTS(axis + 2), INTS(axis + 3), INTS(1), (Ints){0});
+    Value *first = build_span(b, boxes, 1, axis, axis + 1);
+    Value *last = build_span(b, boxes, 1, axis + 2, axis + 3);
     Value *bins = build_scalar(b, dtype, (double)layout.bins[axis]);
     Value *width = BUILD(b, Div, BUILD(b, Sub, last, first), bins);
     Value *middles = BUILD(b, Mul, width, middles_along(b, layout, axis, dtype));

@@ -92,8 +92,8 @@ static const char *decompose_mel(Node *node, Goal goal) {
     int working = working_float(result_type(node));
     Value *bands = count_from(b, node_input(node, 0)), *length = count_from(b, node_input(node, 1));
     Value *corners = build_cast(b, mel_corners(b, node, bands, length), working);
-    Value *start = slice_fixed(b, corners, 0, 0, -2), *peak = slice_fixed(b, corners, 0, 1, -1);
-    Value *end = slice_fixed(b, corners, 0, 2, INT64_MAX);
+    Value *start = build_span(b, corners, 0, 0, -2), *peak = build_span(b, corners, 0, 1, -1);
+    Value *end = build_span(b, corners, 0, 2, INT64_MAX);
     Value *bins = positions_below(b, count_sum(b, count_quotient(b, length, count_of(b, 2)), 1));
     bins = build_unsqueeze(b, build_cast(b, bins, working), INTS(1));
     Value *rise = BUILD(b, Sub, peak, start), *fall = BUILD(b, Sub, end, peak);
