@@ -1,19 +1,38 @@
 /* Layer, RMS, group and mean-variance normalization. Statistics are never kept in half precision,
  * where squares overflow. */
 #include "lower/coordinates.h"
+#include "passes/passes.h"
 
 static int statistics_type(const Node *node) {
     bool asks_for_double = node_int(node, "stash_type", DT_FLOAT) == DT_DOUBLE;
     return asks_for_double ? DT_DOUBLE : working_float(in_type(node, 0)->dtype);
 }
 
+/* Whether it is a vector that may have one element for a longer last axis of the input. */
+static bool may_broadcast(const Value *vector, const Node *node) {
+    return type_has_rank(&vector->type, 1) && !dim_at_least(vector->type.dims[0], 2) &&
+           !dim_equal(vector->type.dims[0], in_dim(node, 0, -1));
+}
+
+/* A scale of ones is simplified away, and a later factor then stands in its place. */
+static bool exposes_short_factor(const Node *node) {
+    double scale;
+    if (!node_input(node, 1) || !value_is_uniform(node_input(node, 1), &scale) || scale != 1)
+        return false;
+    FOR_USES (use, node->outputs[0])
+        for (int i = 0; use->node->op == OP_Mul && i < use->node->input_count; i++)
+            if (node_input(use->node, i) && may_broadcast(node_input(use->node, i), node))
+                return true;
+    return false;
+}
+
 /* Runtimes fuse the form with Pow, and old ones then assume that this holds without checking. */
 static bool is_plain(const Node *node, Ints axes) {
-    bool plain = axes.count == 1 && axes.items[0] == -1;
+    bool plain = axes.count == 1 && axes.items[0] == -1 && !exposes_short_factor(node);
     for (int i = 1; i < node->input_count; i++)
         plain &= !node_input(node, i) ||
                  (in_rank(node, i) == 1 && in_type(node, i)->dtype == in_type(node, 0)->dtype &&
-                  (!dim_is(in_dim(node, i, 0), 1) || dim_is(in_dim(node, 0, -1), 1)));
+                  !may_broadcast(node_input(node, i), node));
     return plain;
 }
 

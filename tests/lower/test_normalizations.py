@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from adapter_support import converts
 from formula_support import Case, normal
+from graphs import parse
 
 
 def standardized(x, axes):
@@ -106,3 +108,17 @@ def test_group_normalization_has_the_customary_form():
     runs = [[normal(n, 4, n + 1, n + 2), normal(4), normal(4)] for n in (1, 2)]
     case = Case("GroupNormalization", 21, *runs, constant=(1, 2), formula=group_norm, num_groups=2)
     assert " ".join(case.check().ops) == "Reshape InstanceNormalization Shape Reshape Mul Add"
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+@pytest.mark.parametrize(("size", "is_fusable"), [(1, False), (4, True)])
+def test_what_follows_a_scale_of_ones_is_not_taken_for_the_scale(op, size, is_fusable):
+    body = f"a = {op}(x, s) b = Mul(a, c) y = Add(b, c)"
+    model = parse(f"(float[n, 4] x) => (float[n, 4] y) {{ {body} }}", 23, s=[1.0] * 4, c=(size,))
+    assert ("Pow" in converts(model, 11)) == is_fusable
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+def test_scale_that_may_broadcast_does_not_invite_fusion(op):
+    model = parse(f"(float[n, 4] x, float[k] s) => (float[n, 4] y) {{ y = {op}(x, s) }}", 23)
+    assert "Pow" not in converts(model, 11, {"k": 1}, {"k": 4})
