@@ -89,6 +89,15 @@ static Value *build_slice_by_gather(Builder *b, Node *node, Value *x, int index,
     return build_gather(b, x, BUILD(b, Range, start, end, stride), axis);
 }
 
+/* ONNX gives nothing for it, and onnxruntime everything down to the start. */
+static bool goes_back_to_largest(const Node *node, Ints steps) {
+    Ints ends = value_ints(node_input(node, 2));
+    for (int i = 0; i < ends.count; i++)
+        if (ints_at(steps, i, 1) < 0 && (ends.items[i] == INT32_MAX || ends.items[i] == INT64_MAX))
+            return true;
+    return false;
+}
+
 static const char *slice_down(Node *node, Goal goal) {
     (void)goal;
     DimList starts = value_list(node_input(node, 1));
@@ -96,6 +105,8 @@ static const char *slice_down(Node *node, Goal goal) {
     if (!starts.items || (node_input(node, 3) && !axes.items) ||
         (node_input(node, 4) && !steps.items))
         return "before opset 10, 'axes' and 'steps' must be constant";
+    if (goes_back_to_largest(node, steps))
+        return "runtimes disagree on a backward slice that ends at the largest integer";
     bool is_plain = value_ints(node_input(node, 1)).items && value_ints(node_input(node, 2)).items;
     for (int i = 0; i < steps.count; i++)
         is_plain &= steps.items[i] == 1;
@@ -124,7 +135,8 @@ static const char *slice_up(Node *node, Goal goal) {
 }
 
 const Lowering slicing_lowerings[] = {
-    {OP_Slice, 10, slice_down, slice_up, 0, "`axes` and `steps` must be constant"},
+    {OP_Slice, 10, slice_down, slice_up, 0,
+     "`axes` and `steps` must be constant; no backward slice that ends at the largest integer"},
     {OP_Slice, 11, slice_axes_down, NULL, 0, NULL},
     {OP_Split, 13, split_sizes_down, split_sizes_up, 0, NULL},
     {OP_Split, 18, split_count_down, split_count_up, 0, NULL},

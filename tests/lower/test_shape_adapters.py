@@ -90,6 +90,12 @@ def test_slice_bounds_move_between_inputs_and_attributes():
     assert converts(parse(text % "Slice<starts=[1],ends=[3]>(x)", 9), 13) == ["Slice"]
 
 
+@pytest.mark.parametrize("end", [2**31 - 1, LARGEST])
+def test_backward_slice_to_the_largest_integer_is_refused_at_opset_9(end):
+    model = parse("(float[n] x) => (float[?] y) { y = Slice(x, s, e, s, s) }", 13, s=[-1], e=[end])
+    refuses(model, 9, "runtimes disagree", lowest=10)
+
+
 def test_slice_needs_constant_steps_at_opset_9():
     text = "(float[n] x, int64[1] t) => (float[?] y) { y = Slice(x, s, s, s, t) }"
     refuses(parse(text, 13, s=[0]), 9, "'steps' must be constant", lowest=10)
