@@ -1,4 +1,6 @@
 /* Operators that slide a window. */
+#include <math.h>
+
 #include "ops/ops.h"
 
 /* Checks the lists that shape the window, so that the arithmetic below cannot overflow. */
@@ -104,6 +106,57 @@ static void infer_conv(Node *node) {
     infer_convolution(node, 1);
 }
 
+/* Adds one weight times the pixels under it to a plane of the output. */
+static void add_tap(float *to, const float *from, float weight, const int64_t *out,
+                    const int64_t *in, const int64_t *strides, const int64_t *shift) {
+    for (int64_t y = 0; y < out[0]; y++) {
+        int64_t row = y * strides[0] + shift[0];
+        for (int64_t x = 0; row >= 0 && row < in[0] && x < out[1]; x++) {
+            int64_t column = x * strides[1] + shift[1];
+            if (column >= 0 && column < in[1])
+                to[y * out[1] + x] += weight * from[row * in[1] + column];
+        }
+    }
+}
+
+/* For images in float32, such as the zero flow that an iterative model starts from. */
+static bool evaluate_conv(Eval *eval) {
+    const Node *node = eval->node;
+    const Tensor *x = eval->in[0], *w = eval->in[1],
+                 *bias = node->input_count > 2 ? eval->in[2] : NULL;
+    Tensor *y = eval->out[0];
+    int64_t channels = y->dims[1], groups = node_int(node, "group", 1);
+    if (y->dtype != DT_FLOAT || y->rank != 4 || !w->count ||
+        !node_string_is(node, "auto_pad", "NOTSET", "NOTSET") || groups < 1 || channels % groups ||
+        (bias && bias->count != channels) || w->count / channels > MAX_FOLD_STEPS / 16 / y->count)
+        return false;
+    Ints pads = node_ints(node, "pads"), dilations = node_ints(node, "dilations");
+    int64_t strides[2], taps = span_of(w, 2, 4), plane = span_of(y, 2, 4);
+    for (int i = 0; i < 2; i++) {
+        strides[i] = ints_at(node_ints(node, "strides"), i, 1);
+        if (ints_at(node_ints(node, "kernel_shape"), i, w->dims[2 + i]) != w->dims[2 + i])
+            return false;
+    }
+    for (int64_t at = 0; at < y->dims[0] * channels; at++) {
+        int64_t c = at % channels,
+                first = at / channels * x->dims[1] + c / (channels / groups) * w->dims[1];
+        float *to = (float *)y->data + at * plane;
+        for (int64_t i = 0; bias && i < plane; i++)
+            to[i] = ((const float *)bias->data)[c];
+        for (int64_t k = 0; k < w->dims[1] * taps; k++) {
+            float weight = ((const float *)w->data)[c * w->dims[1] * taps + k];
+            int64_t shift[] = {k % taps / w->dims[3] * ints_at(dilations, 0, 1) -
+                                   ints_at(pads, 0, 0),
+                               k % w->dims[3] * ints_at(dilations, 1, 1) - ints_at(pads, 1, 0)};
+            if (!isfinite(weight)) /* runtimes differ on whether it meets the padding */
+                return false;
+            add_tap(to, (const float *)x->data + (first + k / taps) * span_of(x, 2, 4), weight,
+                    y->dims + 2, x->dims + 2, strides, shift);
+        }
+    }
+    return true;
+}
+
 static Dim transposed_output(const Node *node, int axis, int spatial_rank) {
     Ints shape = node_ints(node, "output_shape"), pads = node_ints(node, "pads");
     if (shape.count >= spatial_rank)
@@ -200,7 +253,7 @@ static void infer_col2im(Node *node) {
 }
 
 const OpRule convolution_rules[] = {
-    {OP_Conv, 0, infer_conv, NULL, NULL},
+    {OP_Conv, 0, infer_conv, evaluate_conv, NULL},
     {OP_DeformConv, 0, infer_conv, NULL, NULL},
     {OP_ConvTranspose, 0, infer_conv_transpose, NULL, NULL},
     {OP_MaxPool, 0, infer_pool, NULL, NULL},

@@ -24,38 +24,6 @@ static bool merge_transposes(Node *node) {
     return true;
 }
 
-/* Which input is the only one with more than one element, if the node is element-wise. */
-static int only_tensor_input(const Node *node) {
-    int found = -1;
-    if (node->fault || !node_has_flag(node, RULE_ELEMENTWISE) || node->output_count != 1)
-        return -1;
-    for (int i = 0; i < node->input_count; i++) {
-        if (!node_input(node, i) || type_count(in_type(node, i)) == 1)
-            continue;
-        if (found >= 0)
-            return -1;
-        found = i;
-    }
-    return found >= 0 && type_same_shape(in_type(node, found), &node->outputs[0]->type) ? found
-                                                                                        : -1;
-}
-
-/* Transpose, an activation, Transpose: the second moves up to meet the first. */
-static bool merge_across_elementwise(Node *node) {
-    const Value *input = node_input(node, 0);
-    const Node *middle = value_sole_user(input) ? input->producer : NULL;
-    int index = middle && middle->opset == node->opset ? only_tensor_input(middle) : -1;
-    if (index < 0 || !exclusive_producer(middle, index, OP_Transpose))
-        return false;
-    Builder b = builder_at(node);
-    Value **inputs = NEW_ARRAY(b.ir->space.scratch, Value *, middle->input_count);
-    for (int i = 0; i < middle->input_count; i++)
-        inputs[i] = node_input(middle, i);
-    inputs[index] = build_value(&b, OP_Transpose, VALUES(inputs[index]), attrs_of(node));
-    return replace_node(
-        node, build_value(&b, middle->op, (Values){inputs, middle->input_count}, attrs_of(middle)));
-}
-
 static bool moves_only_unit_axes(const Node *node) {
     Ints order = in_rank(node, 0) >= 0 ? transpose_order(node) : (Ints){0};
     int64_t last = -1;
@@ -84,7 +52,6 @@ static bool transpose_to_reshape(Node *node) {
 
 const Rewrite transpose_rewrites[] = {
     {OP_Transpose, "merge-transposes", merge_transposes},
-    {OP_Transpose, "merge-transposes", merge_across_elementwise},
     {OP_Transpose, "transpose-to-reshape", transpose_to_reshape},
     {0},
 };

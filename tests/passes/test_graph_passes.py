@@ -139,6 +139,13 @@ def test_a_transposed_weight_merges_with_its_twin():
     assert len(initializers(fixed)) == 1
 
 
+def test_a_convolution_of_constants_folds():
+    window = "group = 2, strides = [2, 1], dilations = [1, 2], pads = [1, 2, 0, 1]"
+    steps = f"a = Conv<{window}>(k, w, b) y = Add(x, a)"
+    row = case(chain("1", steps), "Add Tanh", k=(2, 4, 7, 6), w=(6, 2, 3, 2), b=(6,))
+    assert_fires(row, "fold-constant")
+
+
 def test_a_constant_output_keeps_its_name():
     fixed = fix_and_compare(parse("(float[2, 3] x) => (int64[2] y) { y = Shape(x) }"))
     assert [node.op_type for node in fixed.model.graph.node] == ["Constant"]

@@ -38,6 +38,43 @@ def test_reshapes_merge(row):
     assert_fires(row, "merge-reshapes")
 
 
+AROUND_GATE = "a = Reshape(x, s) b = Mul(a, k) c = Tanh(b) d = Mul(a, c) %s = Reshape(d, t)"
+
+
+def test_reshapes_merge_across_arithmetic():
+    row = case(
+        chain("n, 6", AROUND_GATE % "y"), "Mul Tanh Mul Tanh", s=[-1, 2, 3], t=[-1, 6], k=0.5
+    )
+    assert_fires(row, "merge-reshapes")
+
+
+@table(
+    operand_along_an_axis=case(
+        chain("n, 6", AROUND_GATE % "y"),
+        "Reshape Mul Tanh Mul Reshape Tanh",
+        s=[-1, 2, 3],
+        t=[-1, 6],
+        k=(3,),
+    ),
+    number_of_too_high_a_rank=case(
+        chain("n, 6", AROUND_GATE % "y"),
+        "Reshape Mul Tanh Mul Reshape Tanh",
+        s=[-1, 2, 3],
+        t=[-1, 6],
+        k=(1, 1, 1),
+    ),
+    result_read_outside=case(
+        chain("n, 6", AROUND_GATE % "e", "f = ReduceSum<keepdims = 0>(c) y = Add(e, f)"),
+        "Reshape Mul Tanh Mul Reshape ReduceSum Add Tanh",
+        s=[-1, 2, 3],
+        t=[-1, 6],
+        k=0.5,
+    ),
+)
+def test_reshapes_stay_around_arithmetic(row):
+    assert_declines(row, "merge-reshapes")
+
+
 def test_a_zero_that_copies_a_computed_size_keeps_its_reshape():
     text = chain("n, m, h, 4", "a = Flatten<axis = 2>(x) y = Reshape(a, t)")
     assert_declines(case(text, "Flatten Reshape Tanh", t=[0, -1, 2]), "merge-reshapes")
