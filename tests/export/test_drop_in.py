@@ -192,6 +192,15 @@ def test_tensor_passed_twice_keeps_its_collected_shapes(path: Path) -> None:
     assert_matches(path, model, [torch.randn(5), torch.randn(5)])
 
 
+@needs_dynamo
+def test_outputs_that_repeat_a_value_are_named_as_stock(tmp_path: Path) -> None:
+    model, args = Apply(lambda x: (x, *[x.relu()] * 2)), (torch.randn(3),)
+    torch.onnx.export(model, args, str(tmp_path / "stock.onnx"))
+    export(model, args, tmp_path / "ours.onnx")
+    assert interface(tmp_path / "ours.onnx") == interface(tmp_path / "stock.onnx")
+    assert_matches(tmp_path / "ours.onnx", model, args)
+
+
 def test_listed_axes_are_left_as_given(path: Path, exporter: dict[str, Any]) -> None:
     axes = {"x": [0]}
     export(network(), image(), path, input_names=["x"], dynamic_axes=axes, **exporter)

@@ -26,6 +26,8 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
     # torch would take a last argument that is a dict for the keyword arguments.
     args = request.args if kwargs else (*request.args, {})
     program = _versions.STOCK_EXPORT(model, args, None, **_options(request, inputs, kwargs))
+    if request.option("optimize"):
+        _separate_outputs(program)
 
     graph = program.model.graph
     example = _example_of(program.exported_program, (request.args, kwargs))
@@ -76,6 +78,18 @@ def _options(request: Request, inputs: list[Input], kwargs: dict[str, Any]) -> d
     if request.simplify or not request.option("export_params"):
         changes["optimize"] = False
     return request.stock_options(**changes)
+
+
+def _separate_outputs(program: Any) -> None:
+    """Run the one step of torch's optimizer that changes the interface, in case it was left out.
+
+    It gives a name of its own to an output that is also an input, or another output.
+    """
+    from onnxscript import optimizer
+
+    passes = getattr(getattr(optimizer, "_optimizer", None), "common_passes", None)
+    if passes is not None and hasattr(passes, "OutputFixPass"):
+        passes.OutputFixPass()(program.model)
 
 
 def _example_of(program: Any, arguments: Any) -> list[Any]:
