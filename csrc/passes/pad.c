@@ -80,7 +80,7 @@ static bool absorb_pad(Node *node) {
         !pads_with(node, node_input(pad, 0), fill))
         return false;
     int spatial = in_rank(pad, 0) - 2;
-    int64_t sums[2 * MAX_RANK];
+    int64_t sums[2 * MAX_RANK] = {0};
     for (int i = 0; i < 2; i++)
         if (!dim_is(begins[i], 0) || !dim_is(ends[i], 0))
             return false;
