@@ -178,13 +178,18 @@ static bool has_constant_bounds(const Node *node) {
     return true;
 }
 
+/* Old runtimes slice every type, but split only these. */
+static bool splits_everywhere(int dtype) {
+    return dtype == DT_FLOAT || dtype == DT_FLOAT16 || dtype == DT_INT32 || dtype == DT_INT64;
+}
+
 /* Slices that together cover an axis are one Split, which goes where the first of them is. */
 static bool slices_to_split(Node *node) {
     Value *x = node_input(node, 0);
     Node *siblings[MAX_PARTS], *parts[MAX_PARTS];
     int64_t starts[MAX_PARTS], ends[MAX_PARTS], sizes[MAX_PARTS], at = 0, total;
     int axis = x->known ? -1 : simple_cut(node, starts, ends), found = 0, count = 0, looked = 0;
-    if (axis < 0 || !dim_value(in_dim(node, 0, axis), &total))
+    if (axis < 0 || !splits_everywhere(x->type.dtype) || !dim_value(in_dim(node, 0, axis), &total))
         return false;
     FOR_USES (use, x) {
         if (++looked > MAX_PARTS)
@@ -198,15 +203,20 @@ static bool slices_to_split(Node *node) {
             siblings[found++] = user;
     }
     bool includes_node = false;
-    for (int i = 0; i < found && at < total; i++)
-        if (starts[i] == at) {
-            includes_node |= siblings[i] == node;
-            sizes[count] = ends[i] - at;
-            parts[count++] = siblings[i];
-            at = ends[i];
-            i = -1;
-        }
-    if (at != total || count < 2 || !includes_node)
+    while (at < total) {
+        /* The shortest, so that the choice does not depend on the order of the uses. */
+        int next = -1;
+        for (int i = 0; i < found; i++)
+            if (starts[i] == at && (next < 0 || ends[i] < ends[next]))
+                next = i;
+        if (next < 0)
+            return false;
+        includes_node |= siblings[next] == node;
+        sizes[count] = ends[next] - at;
+        parts[count++] = siblings[next];
+        at = ends[next];
+    }
+    if (count < 2 || !includes_node)
         return false;
     for (int i = 0; i < count; i++)
         if (parts[i] != node && parts[i]->swept == node_ir(node)->sweep_count)

@@ -300,6 +300,37 @@ def test_slices_that_cover_an_axis_are_a_split():
     assert_declines(overlapping, "slices-to-split")
 
 
+def test_slices_of_a_type_that_old_runtimes_cannot_split():
+    steps = "a = Slice(x, s, t) b = Slice(x, t, f) y = Sub(a, b)"
+    row = case(
+        chain("double[6] x", steps, out="double[]"), "Slice Slice Sub Tanh", s=[0], t=[3], f=[6]
+    )
+    assert_declines(row, "slices-to-split")
+
+
+@table(
+    **{
+        order: case(
+            chain(
+                "4",
+                *(f"{v} = Slice(x, {v}0, {v}1)" for v in order),
+                "y = Concat<axis = 0>(c, b, a)",
+            ),
+            ops,
+            a0=[0],
+            a1=[1],
+            b0=[0],
+            b1=[3],
+            c0=[1],
+            c1=[4],
+        )
+        for order, ops in [("abc", "Split Slice Concat Tanh"), ("bca", "Slice Split Concat Tanh")]
+    }
+)
+def test_a_split_is_found_among_other_slices(row):
+    assert_fires(row, "slices-to-split")
+
+
 def test_concat_loses_empty_inputs():
     row = case(chain("n, 2", "y = Concat<axis = 0>(x, k)"), "Tanh", k=np.zeros((0, 2), "f"))
     assert_fires(row, "drop-empty-input")
