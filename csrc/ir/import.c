@@ -259,6 +259,8 @@ static Graph *import_graph(Ir *ir, Scope *outer, Node *owner, const Pb__Graph *p
         value->initializer = tensor_from_proto(ir->space, proto->initializer[i]);
         /* Before IR version 4 every initializer had to be an input, so that meant nothing. */
         bool overridable = value->is_input && (ir->ir_version >= 4 || owner);
+        /* A training graph may update any initializer. */
+        overridable |= !owner && ir->proto->n_training_info;
         value->constant = overridable || value->initializer->problem ? NULL : value->initializer;
     }
     for (size_t i = 0; i < proto->n_sparse_initializer; i++) {

@@ -179,6 +179,8 @@ bool pad_amounts(Node *node, Dim *begins, Dim *ends);
 bool reshape_never_copies(const Node *node, int axis);
 /* The permutation of a sound Transpose whose input has a known rank. */
 Ints transpose_order(const Node *node);
+/* Whether the items of a SplitToSequence lack the axis. */
+bool split_drops_axis(const Node *node);
 /* Marks the axes that a Reduce operator reduces. False if they are unknown. */
 bool reduced_axes(Node *node, bool *reduced);
 

@@ -90,10 +90,17 @@ static void infer_erase(Node *node) {
     out_items(node, element_of(sequence).dtype, items, count - 1);
 }
 
+/* ONNX ignores `keepdims` beside any `split`, but torch writes unbind with a scalar 1 there, and
+ * onnxruntime then drops the axis. */
+bool split_drops_axis(const Node *node) {
+    return !node_int(node, "keepdims", 1) &&
+           (!node_input(node, 1) || (!in_rank(node, 1) && dim_is(in_scalar(node, 1), 1)));
+}
+
 /* An item of a SplitToSequence whose axis has been checked. */
 static Type split_item(Node *split, int axis, Dim size) {
     const Type *input = in_type(split, 0);
-    bool drops = !node_input(split, 1) && !node_int(split, "keepdims", 1);
+    bool drops = split_drops_axis(split);
     Dim *dims = NEW_ARRAY(node_ir(split)->arena, Dim, input->rank);
     for (int i = 0; i < input->rank - drops; i++)
         dims[i] = i == axis && !drops ? size : input->dims[i + (drops && i >= axis)];

@@ -51,12 +51,7 @@ static bool split_to_tensors(Node *node) {
     if (!split)
         return false;
     Value **parts = COPY_ARRAY(b.ir->space.scratch, Value *, split->outputs, split->output_count);
-    /* ONNX ignores `keepdims` beside any `split`, but torch writes unbind with a scalar 1 there,
-     * and onnxruntime then drops the axis. */
-    bool drops_axis =
-        !node_int(node, "keepdims", 1) &&
-        (!node_input(node, 1) || (!in_rank(node, 1) && dim_is(in_scalar(node, 1), 1)));
-    for (int i = 0; drops_axis && i < split->output_count; i++)
+    for (int i = 0; split_drops_axis(node) && i < split->output_count; i++)
         parts[i] = build_squeeze(&b, parts[i], INTS(axis));
     return replace_node(node, build_value(&b, OP_SequenceConstruct,
                                           (Values){parts, split->output_count}, NO_ATTRS));

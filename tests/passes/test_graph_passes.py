@@ -281,6 +281,12 @@ def test_an_inlined_branch_may_return_one_value_twice():
     np.testing.assert_array_equal(run(fixed.model, {"x": np.zeros(1, "f")}), [[1], [1]])
 
 
+def test_weights_that_a_training_graph_may_update_are_not_folded():
+    model = parse(chain("2", "a = Neg(w) y = Add(x, a)"), w=(2,))
+    model.training_info.add().update_binding.add(key="w", value="new_w")
+    assert fix(model).ops == ["Neg", "Add", "Tanh"]
+
+
 def test_the_ir_version_is_not_raised():
     model = parse(chain("n", "y = Identity(x)"), opset=11, ir_version=5)
     assert fix_and_compare(model).model.ir_version == 5

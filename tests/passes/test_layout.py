@@ -429,3 +429,9 @@ def test_other_sequences_stay(row):
 def test_unbind_as_torch_writes_it_drops_the_axis():
     steps = "s = SplitToSequence<axis = 1, keepdims = 0>(x, one) y = SequenceAt(s, one)"
     assert_fires(case(chain("n, 3", steps), "Split Squeeze Tanh", one=1), "unpack-sequence")
+
+
+def test_unbind_of_an_open_length_drops_the_axis_too():
+    steps = """s = SplitToSequence<keepdims = 0>(x, one) a = SequenceAt(s, zero)
+        t = Shape(a) y = Cast<to = 1>(t)"""
+    simplified(case(chain("n, 3", steps), "", one=1, zero=0))
