@@ -191,10 +191,52 @@ static bool fuse_arithmetic(Node *node) {
     return false;
 }
 
+/* NULL unless the input is a constant that only `user` reads, so that the file does not grow. */
+static Tensor *scale_all(const Node *user, int index, double factor) {
+    Ir *ir = node_ir(user);
+    Tensor *tensor = node_input(user, index)->constant;
+    if (!tensor_is_loadable(tensor) || !tensor->rank || !tensor->count ||
+        tensor->dims[0] > MAX_FOLD_BYTES / 8 || bytes_freed(user, index) < tensor_bytes(tensor))
+        return NULL;
+    int64_t rows = tensor->dims[0];
+    double *factors = NEW_ARRAY(ir->space.scratch, double, rows);
+    for (int64_t i = 0; i < rows; i++)
+        factors[i] = factor;
+    Layer by_rows = {NULL, tensor, NULL, rows, tensor->count / rows, rows, tensor->count};
+    return scale_weights(ir, &by_rows, factors);
+}
+
+/* (x @ w + b) * s, as attention scales its queries. The MatMul may be batched, and the Add absent.
+ */
+static bool fuse_linear_scale(Node *node) {
+    int side = node->op == OP_Mul && node_input(node, 0)->constant;
+    const Node *add = exclusive_producer(node, side, OP_Add);
+    int bias_side = add && !node_input(add, 0)->constant;
+    const Node *matmul = add ? exclusive_producer(add, !bias_side, OP_MatMul)
+                             : exclusive_producer(node, side, OP_MatMul);
+    double factor;
+    if (!matmul || !dtype_is_float(in_type(node, 0)->dtype) || !node_input(node, !side)->constant ||
+        !value_scalar(node_input(node, !side), &factor) ||
+        !broadcasts_into(in_type(node, !side), in_type(node, side)))
+        return false;
+    factor = node->op == OP_Div ? 1 / factor : factor;
+    Tensor *bias = add ? scale_all(add, bias_side, factor) : NULL;
+    Tensor *weight = !add || bias ? scale_all(matmul, WEIGHT, factor) : NULL;
+    if (!weight)
+        return false;
+    Builder b = builder_at(node);
+    Value *result = BUILD(&b, MatMul, node_input(matmul, 0), succeed(&b, matmul, WEIGHT, weight));
+    result->producer->proto = matmul->proto;
+    return replace_node(node,
+                        add ? BUILD(&b, Add, result, succeed(&b, add, bias_side, bias)) : result);
+}
+
 const Rewrite affine_rewrites[] = {
     {OP_BatchNormalization, "fuse-batch-norm", fuse_norm},
     {OP_Mul, "fuse-scale", fuse_arithmetic},
     {OP_Div, "fuse-scale", fuse_arithmetic},
+    {OP_Mul, "fuse-scale", fuse_linear_scale},
+    {OP_Div, "fuse-scale", fuse_linear_scale},
     {OP_Add, "fuse-bias", fuse_arithmetic},
     {OP_Sub, "fuse-bias", fuse_arithmetic},
     {0},

@@ -146,6 +146,16 @@ def after_conv(step, ops, constant):
 @table(
     mul=after_conv("y = Mul(k, a)", "Conv Tanh", (6, 1, 1)),
     div=after_conv("y = Div(a, k)", "Conv Tanh", 3.0),
+    batched_linear=case(
+        chain("n, m, 40", "a = MatMul(x, w) c = Add(b, a) y = Mul(k, c)"),
+        "MatMul Add Tanh",
+        w=(40, 30),
+        b=(30,),
+        k=0.125,
+    ),
+    linear_without_bias=case(
+        chain("n, m, 4", "a = MatMul(x, w) y = Div(a, k)"), "MatMul Tanh", w=(4, 3), k=3.0
+    ),
     after_batch_norm=case(
         chain("float[n, 6, 2] x", "a = Relu(x)", NORM.replace("y =", "b ="), "y = Mul(b, k)"),
         "Relu BatchNormalization Tanh",
@@ -169,6 +179,21 @@ def test_scale_is_fused(row):
         w=np.full((6, 501), 1e30, "f"),
         tiny=1e-30,
         k=1e9,
+    ),
+    linear_with_a_residual=case(
+        chain("n, m, 4", "a = MatMul(x, w) c = Add(a, x) y = Mul(c, k)"),
+        "MatMul Add Mul Tanh",
+        w=(4, 4),
+        k=0.5,
+    ),
+    linear_with_a_shared_weight=case(
+        chain("n, m, 4", "a = MatMul(x, w) c = Mul(a, k) y = MatMul(c, w)"),
+        "MatMul Mul MatMul Tanh",
+        w=(4, 4),
+        k=0.5,
+    ),
+    linear_scaled_by_a_list=case(
+        chain("n, m, 4", "a = MatMul(x, w) y = Mul(a, k)"), "MatMul Mul Tanh", w=(4, 3), k=(3,)
     ),
     by_zero=after_conv("y = Div(a, k)", "Conv Div Tanh", 0.0),
     more_channels_than_the_result=case(
