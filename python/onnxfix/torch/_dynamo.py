@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch import _dynamo_translation, _interface, _registry, _trees, _versions
+from onnxfix.torch import _dynamo_translation, _interface, _registry, _stand_ins, _trees, _versions
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO
@@ -25,7 +25,8 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
 
     # torch would take a last argument that is a dict for the keyword arguments.
     args = request.args if kwargs else (*request.args, {})
-    program = _versions.STOCK_EXPORT(model, args, None, **_options(request, inputs, kwargs))
+    with _stand_ins.in_place():
+        program = _versions.STOCK_EXPORT(model, args, None, **_options(request, inputs, kwargs))
     if request.option("optimize"):
         _separate_outputs(program)
 
