@@ -114,7 +114,7 @@ static void notice_stale_sizes(Ir *ir, const Value *value) {
         declared && declared->tensor_type ? declared->tensor_type->shape : NULL;
     if (!shape || ir->speculation || !type_has_rank(&value->type, (int)shape->n_dim))
         return;
-    for (int i = 0; i < value->type.rank; i++) {
+    for (int i = 0; value->type.dims && i < value->type.rank; i++) {
         Dim dim = value->type.dims[i];
         const Pb__Dimension *old = shape->dim[i];
         /* What is symbolic only because an input might be empty proves nothing. */
