@@ -96,10 +96,10 @@ static bool shape_suits(const Node *node, const Type *from) {
 
 static bool merge_reshapes(Node *node) {
     const Node *first = reshaping_producer(node_input(node, 0));
-    if (!first)
+    Value *source = first ? node_input(first, 0) : NULL;
+    if (!source)
         return false;
     Builder b = builder_at(node);
-    Value *source = first->inputs[0].value;
     Value *merged =
         reshape_to(&b, source, &node->outputs[0]->type, has_wildcard_for(node, &source->type));
     if (merged)
