@@ -22,6 +22,12 @@ def sample_every_way(x: Tensor, grid: Tensor) -> tuple[Tensor, ...]:
     return tuple(F.grid_sample(x, grid, *way) for way in ways)
 
 
+def rounds_volume_ties_to_even() -> bool:
+    """As ONNX does. torch 1.x does so for images, but rounds a tie in a volume upward."""
+    pair, middle = torch.tensor([0.0, 1.0]).view(1, 1, 1, 1, 2), torch.zeros(1, 1, 1, 1, 3)
+    return F.grid_sample(pair, middle, "nearest", align_corners=False).item() == 0
+
+
 def example(*size: int) -> tuple[Tensor, Tensor]:
     """Every pairing of sixteenths out to beyond a second reflection, and as many random points.
 
@@ -31,6 +37,8 @@ def example(*size: int) -> tuple[Tensor, Tensor]:
     steps = torch.arange(-88, 89) / 16
     places = [*torch.meshgrid(steps, steps, indexing="ij"), steps.repeat(177).roll(5).view(177, -1)]
     regular = torch.stack(places[: len(size)], -1)
+    if len(size) == 3 and not rounds_volume_ties_to_even():
+        regular += 1 / 128
     grid = torch.stack([regular, 1.5 * torch.randn_like(regular)])
     return torch.randn(2, 2, *size), grid if len(size) == 2 else grid[:, None]
 
