@@ -9,17 +9,20 @@ static int64_t index_at(const Tensor *indices, int64_t at, int64_t size) {
     return index < 0 ? index + size : index;
 }
 
-static void infer_gather(Node *node) {
+DimList out_gathered(Node *node, int64_t given_axis) {
     const Type *data = in_type(node, 0), *indices = in_type(node, 1);
-    if (!data->dims || !indices->dims)
-        return;
-    int axis = resolve_axis(node, node_int(node, "axis", 0), data->rank), rank = 0;
+    int axis = data->dims && indices->dims ? resolve_axis(node, given_axis, data->rank) : -1;
     if (axis < 0)
-        return;
-    Dim *dims = out_dims(node, 0, data->rank + indices->rank - 1);
+        return (DimList){NULL, 0};
+    DimList dims = {out_dims(node, 0, data->rank + indices->rank - 1), 0};
     for (int i = 0; i < data->rank; i++)
         for (int j = 0; j < (i == axis ? indices->rank : 1); j++)
-            dims[rank++] = i == axis ? indices->dims[j] : data->dims[i];
+            dims.items[dims.count++] = i == axis ? indices->dims[j] : data->dims[i];
+    return dims;
+}
+
+static void infer_gather(Node *node) {
+    out_gathered(node, node_int(node, "axis", 0));
 }
 
 static bool evaluate_gather(Eval *eval) {

@@ -46,22 +46,15 @@ static void infer_packed_matmul(Node *node) {
 }
 
 static void infer_gather_blocks(Node *node) {
-    const Type *data = in_type(node, 0), *indices = in_type(node, 1);
-    int64_t bits = node_int(node, "bits", 4);
-    if (!data->dims || !indices->dims)
-        return;
-    int axis = resolve_axis(node, node_int(node, "gather_axis", 0), data->rank), rank = 0;
-    if (axis < 0)
-        return;
-    Dim *dims = out_dims(node, 0, data->rank + indices->rank - 1);
-    for (int i = 0; i < data->rank; i++)
-        for (int j = 0; j < (i == axis ? indices->rank : 1); j++)
-            dims[rank++] = i == axis ? indices->dims[j] : data->dims[i];
+    const Type *data = in_type(node, 0);
+    int64_t bits = node_int(node, "bits", 4), axis = node_int(node, "gather_axis", 0);
+    DimList dims = out_gathered(node, axis);
     /* Bytes hold several elements of the last axis each. */
-    if (rank && (data->dtype == DT_UINT8 || !data->dtype))
-        dims[rank - 1] = data->dtype && bits > 0 && bits <= 8 && axis < data->rank - 1
-                             ? dim_mul_int(dims[rank - 1], 8 / bits)
-                             : NULL;
+    if (!dims.count || (data->dtype && data->dtype != DT_UINT8))
+        return;
+    Dim *last = &dims.items[dims.count - 1];
+    bool is_kept = axis != -1 && axis != data->rank - 1;
+    *last = data->dtype && bits > 0 && bits <= 8 && is_kept ? dim_mul_int(*last, 8 / bits) : NULL;
 }
 
 static void infer_quantized_binary(Node *node) {

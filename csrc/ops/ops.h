@@ -163,6 +163,8 @@ void infer_gemm_of(Node *node, int right_index);
 /* The rules of LSTM and of LayerNormalization. */
 void infer_recurrent(Node *node);
 void infer_layer_normalization(Node *node);
+/* Gather's result. Returns its dimensions, or none if they are unknown. */
+DimList out_gathered(Node *node, int64_t given_axis);
 /* MatMul's result. */
 void infer_product_of(Node *node, const Type *a, const Type *b);
 
