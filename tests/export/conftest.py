@@ -3,14 +3,14 @@ from __future__ import annotations
 import functools
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
 
-from export_support import EXPORTERS, HAS_DYNAMO
+from export_support import EXPORTERS, HAS_DYNAMO, assert_exports
 from onnxfix.torch import _registry
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))
@@ -56,3 +56,10 @@ def path(tmp_path: Path) -> Path:
 def exporter(request: pytest.FixtureRequest) -> dict[str, Any]:
     """The options that choose each exporter. dynamo's graph has to be converted to the opset."""
     return dict(EXPORTERS[request.param])
+
+
+@pytest.fixture(params=EXPORTERS)
+def exports(request: pytest.FixtureRequest, path: Path) -> Callable[..., None]:
+    """``assert_exports`` on each exporter."""
+    chosen = {"dynamo": request.param == "dynamo"} if HAS_DYNAMO else {}
+    return functools.partial(assert_exports, path=path, **chosen)

@@ -82,4 +82,26 @@ def assert_matches(path: Path, model: Callable[..., Any], inputs: Sequence[torch
     expected = [eager] if isinstance(eager, torch.Tensor) else eager
     assert [got.shape for got in actual] == [tuple(want.shape) for want in expected]
     for got, want in zip(actual, expected):
+        assert got.dtype == want.detach().numpy().dtype
         np.testing.assert_allclose(got, want.detach().numpy(), rtol=1e-3, atol=1e-4)
+
+
+def assert_exports(
+    function: Callable[..., Any],
+    example: Sequence[torch.Tensor],
+    *others: Sequence[torch.Tensor],
+    path: Path,
+    **options: Any,
+) -> None:
+    """Export at opset 11, and compare on each set of inputs. Axes that differ are dynamic."""
+    model = function if isinstance(function, torch.nn.Module) else Apply(function)
+    axes: dict[str, dict[int, str]] = {}
+    for i, first in enumerate(example):
+        for axis, size in enumerate(first.shape):
+            if any(other[i].shape[axis] != size for other in others):
+                axes.setdefault(f"x{i}", {})[axis] = f"x{i}_{axis}"
+    names = [f"x{i}" for i in range(len(example))]
+    options = {"opset_version": 11, "validate": "off", **options}
+    onnxfix.export(model, tuple(example), path, input_names=names, dynamic_axes=axes, **options)
+    for inputs in (example, *others):
+        assert_matches(path, model, inputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextvars
 import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -38,9 +39,23 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+# The builder of the symbolic that is running.
+ACTIVE: contextvars.ContextVar[Builder] = contextvars.ContextVar("builder")
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Value, Any], Value]:
+    def apply(value: Value, other: Any) -> Value:
+        return ACTIVE.get().op(name, *((other, value) if reflected else (value, other)))
+
+    return apply
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Value:
-    """A tensor in the graph. Its type, its shape and each size are None where not certain."""
+    """A tensor in the graph. Its type, its shape and each size are None where not certain.
+
+    Python's operators add ONNX's: nothing is promoted, and ``/`` truncates integers.
+    """
 
     _handle: Any
     dtype: torch.dtype | None = None
@@ -51,6 +66,23 @@ class Value:
     @property
     def rank(self) -> int | None:
         return None if self.shape is None else len(self.shape)
+
+    def known_as(self, shape: Shape) -> Value:
+        return dataclasses.replace(self, shape=shape)
+
+    __add__, __radd__ = _operator("Add"), _operator("Add", reflected=True)
+    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", reflected=True)
+    __mul__, __rmul__ = _operator("Mul"), _operator("Mul", reflected=True)
+    __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
+    __lt__, __le__ = _operator("Less"), _operator("LessOrEqual")
+    __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
+    __and__, __or__, __xor__ = _operator("And"), _operator("Or"), _operator("Xor")
+
+    def __neg__(self) -> Value:
+        return ACTIVE.get().op("Neg", self)
+
+    def __invert__(self) -> Value:
+        return ACTIVE.get().op("Not", self)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,8 +100,14 @@ class Node:
 class Builder(abc.ABC):
     """Adds ONNX nodes to the graph being exported."""
 
-    def __init__(self, exporter_opset: int) -> None:
+    def __init__(self, exporter_opset: int, result_dtypes: Sequence[torch.dtype | None]) -> None:
         self._exporter_opset = exporter_opset
+        # What PyTorch gave the operator's results, after its type promotion.
+        self._result_dtypes = result_dtypes
+
+    def result_dtype(self, position: int = 0) -> torch.dtype | None:
+        """Return the element type of one of the operator's results, where it is known."""
+        return self._result_dtypes[position] if position < len(self._result_dtypes) else None
 
     @abc.abstractmethod
     def _add(self, node: Node) -> Sequence[Any]:

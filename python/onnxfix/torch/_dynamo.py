@@ -8,7 +8,15 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch import _dynamo_translation, _interface, _registry, _stand_ins, _trees, _versions
+from onnxfix.torch import (
+    _dynamo_translation,
+    _interface,
+    _registry,
+    _stand_ins,
+    _trees,
+    _versions,
+    _weights,
+)
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO
@@ -25,8 +33,12 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
 
     # torch would take a last argument that is a dict for the keyword arguments.
     args = request.args if kwargs else (*request.args, {})
-    with _stand_ins.in_place():
-        program = _versions.STOCK_EXPORT(model, args, None, **_options(request, inputs, kwargs))
+    translator = _dynamo_translation.Translator(
+        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
+    )
+    options = _options(request, inputs, kwargs, translator.table())
+    with _stand_ins.in_place(), translator.installed():
+        program = _versions.STOCK_EXPORT(model, args, None, **options)
     if request.option("optimize"):
         _separate_outputs(program)
 
@@ -39,7 +51,7 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
             if not value.uses() and value not in graph.outputs:
                 graph.inputs.remove(value)
     _expose_weights(request, graph)
-    program.save(path, external_data=True)
+    open_model = _weights.hand_over(program, path)
 
     def run_eager() -> Any:
         if is_fallback:
@@ -47,7 +59,7 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
         return (model.module() if is_program else model)(*request.args, **request.kwargs)
 
     return RawExport(
-        path,
+        open_model,
         feeds,
         run_eager,
         dynamic_axes={} if is_program else _interface.required_axes(request, inputs),
@@ -56,11 +68,10 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
     )
 
 
-def _options(request: Request, inputs: list[Input], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _options(
+    request: Request, inputs: list[Input], kwargs: dict[str, Any], table: dict[Any, Any]
+) -> dict[str, Any]:
     opsets = _versions.dynamo_opsets()
-    table = _dynamo_translation.table(
-        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
-    )
     changes = {
         "dynamo": True,
         "kwargs": kwargs,

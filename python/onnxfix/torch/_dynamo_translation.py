@@ -2,37 +2,65 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from onnxfix.torch import _dtypes, _signatures, _versions
+from onnxfix.torch import _dtypes, _signatures, _trees, _versions
 from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Node, Value
 from onnxfix.torch._registry import Symbolic
+from onnxfix.torch._state import replaced
 
 
-def table(symbolics: Mapping[str, Symbolic], domains: Mapping[str, int]) -> dict[Any, Any]:
-    """Return a translation for each overload of each operator that this torch has."""
-    translations = {}
-    for op, symbolic in symbolics.items():
-        namespace, name = op.split("::")
-        packet = getattr(getattr(torch.ops, namespace), name, None)
-        for overload in packet.overloads() if packet is not None else ():
-            target = getattr(packet, overload)
-            if _signatures.is_functional(target._schema):
-                translations[target] = _translation(symbolic, target._schema, domains)
-    return translations
+class Translator:
+    def __init__(self, symbolics: Mapping[str, Symbolic], domains: Mapping[str, int]) -> None:
+        self._symbolics = symbolics
+        self._domains = domains
+        # dynamo tells a translation neither of these.
+        self._node: Any = None
+        self._registry: Any = None
 
+    def table(self) -> dict[Any, Any]:
+        """Return a translation for each overload of each operator that this torch has."""
+        translations = {}
+        for op, symbolic in self._symbolics.items():
+            namespace, name = op.split("::")
+            packet = getattr(getattr(torch.ops, namespace), name, None)
+            for overload in packet.overloads() if packet is not None else ():
+                target = getattr(packet, overload)
+                if _signatures.is_functional(target._schema):
+                    translations[target] = self._translation(symbolic, target._schema)
+        return translations
 
-def _translation(symbolic: Symbolic, schema: Any, domains: Mapping[str, int]) -> Callable[..., Any]:
-    def translate(*args: Any, **kwargs: Any) -> Any:
-        g = _DynamoBuilder(domains)
-        given = {**dict(zip((argument.name for argument in schema.arguments), args)), **kwargs}
-        values = [_argument(argument, given) for argument in schema.arguments]
-        return g.unwrap(_signatures.call(symbolic, g, schema, values))
+    def installed(self) -> contextlib.AbstractContextManager[None]:
+        from torch.onnx._internal.exporter import _dispatching
 
-    return translate
+        stock = _dispatching.dispatch
+
+        def dispatch(node: Any, registry: Any) -> Any:
+            self._node, self._registry = node, registry
+            return stock(node, registry)
+
+        return replaced(_dispatching, "dispatch", dispatch)
+
+    def _translation(self, symbolic: Symbolic, schema: Any) -> Callable[..., Any]:
+        def translate(*args: Any, **kwargs: Any) -> Any:
+            results = _trees.leaves(self._node.meta.get("val"))
+            g = _DynamoBuilder(self._domains, [getattr(r, "dtype", None) for r in results])
+            given = {**dict(zip((argument.name for argument in schema.arguments), args)), **kwargs}
+            values = [_argument(argument, given) for argument in schema.arguments]
+            result = _signatures.call(symbolic, g, schema, values)
+            return self._stock()(*args, **kwargs) if result is NotImplemented else g.unwrap(result)
+
+        return translate
+
+    def _stock(self) -> Any:
+        for entry in self._registry.get_decomps(self._node.target):
+            if not entry.is_custom and not entry.is_complex:
+                return entry.onnx_function
+        raise NotImplementedError(f"{self._node.target} has no translation for these arguments")
 
 
 def _argument(argument: Any, given: Mapping[str, Any]) -> Any:
@@ -57,10 +85,10 @@ def _wrap(item: Any) -> Any:
 
 
 class _DynamoBuilder(Builder):
-    def __init__(self, domains: Mapping[str, int]) -> None:
+    def __init__(self, domains: Mapping[str, int], result_dtypes: list[torch.dtype | None]) -> None:
         import onnxscript.evaluator
 
-        super().__init__(_versions.dynamo_opsets()[0])
+        super().__init__(_versions.dynamo_opsets()[0], result_dtypes)
         self._recorder: Any = onnxscript.evaluator.default()
         self._domains = domains
         self._unclaimed: set[Any] = set()

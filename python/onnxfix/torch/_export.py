@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from onnxfix._errors import Error, FallbackWarning, OptionError
-from onnxfix._model import Model, check_options, load
+from onnxfix._model import Model, check_options
 from onnxfix._report import Report
-from onnxfix.torch import _dynamo, _failures, _output, _torchscript
+from onnxfix.torch import _diagnosis, _dynamo, _failures, _output, _torchscript
 from onnxfix.torch._checks import Checks
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
@@ -80,17 +80,12 @@ def export(
         runnable = model
         if runs_model:
             if grid_sample in _PLUGIN_SPELLINGS:
-                runnable = stack.enter_context(load(raw.path))
+                runnable = stack.enter_context(raw.open())
                 fix(runnable, grid_sample="com.microsoft")
             runnable.save(copy, external_data=True)
             report.max_error = checks.check_outputs(request, raw, runnable, copy)
 
-        program = None
-        if request.first_choice == DYNAMO:
-            if not runs_model or runnable is not model:
-                model.save(copy, external_data=True)
-            program = _output.program(copy, raw.exported_program, request.weights())
-        _output.write(request, model)
+        program = _output.deliver(request, raw, model, folder)
     if on_report is not None:
         on_report(report)
     return program
@@ -107,9 +102,9 @@ def _first_that_works(
         with contextlib.ExitStack() as on_failure:
             raw = None
             try:
-                with request.preserving_state():
+                with request.preserving_state(), _diagnosis.explaining(request, exporter):
                     raw = _EXPORTERS[exporter](request, path, earlier)
-                model = on_failure.enter_context(load(raw.path))
+                model = on_failure.enter_context(raw.open())
                 report = fix(model)
             except Exception as error:
                 if isinstance(error, Error):  # The scratch file's name would only confuse.

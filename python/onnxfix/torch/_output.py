@@ -13,7 +13,7 @@ import torch
 from onnxfix._errors import OptionError, SaveError
 from onnxfix._model import Model
 from onnxfix.torch import _failures
-from onnxfix.torch._request import Request
+from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO
 
 
@@ -32,7 +32,18 @@ def check_destination(request: Request) -> None:
         raise _save_error(errno.ENOENT, path)
 
 
-def write(request: Request, model: Model) -> None:
+def deliver(request: Request, raw: RawExport, model: Model, folder: Path) -> Any:
+    """Write the model, and return what torch.onnx.export would. ``folder`` is for scratch files."""
+    program = None
+    if request.first_choice == DYNAMO:
+        copy = folder / "delivered.onnx"
+        model.save(copy, external_data=True)
+        program = _program(copy, raw.exported_program, request.weights())
+    _write(request, model)
+    return program
+
+
+def _write(request: Request, model: Model) -> None:
     destination = request.destination
     try:
         if hasattr(destination, "write"):
@@ -45,7 +56,7 @@ def write(request: Request, model: Model) -> None:
         raise _failures.catchable(SaveError, str(error)) from error
 
 
-def program(path: Path, exported_program: Any, left_out: dict[str, Any]) -> Any:
+def _program(path: Path, exported_program: Any, left_out: dict[str, Any]) -> Any:
     """Return an ONNXProgram over the model at ``path``, which may be deleted afterwards."""
     from onnxscript import ir
     from torch.onnx._internal.exporter._core import TorchTensor

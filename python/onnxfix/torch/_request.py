@@ -9,12 +9,12 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from onnxfix._errors import OptionError
+from onnxfix._model import Model
 from onnxfix.torch import _trees, _versions
 from onnxfix.torch._state import preserved
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
@@ -29,7 +29,7 @@ Axes = dict[str, dict[int, str]]
 class RawExport:
     """An exporter's graph, not yet repaired, and what is needed to hold it against the model."""
 
-    path: Path
+    open: Callable[[], Model]
     feeds: dict[str, Any]
     run_eager: Callable[[], Any]
     dynamic_axes: Axes

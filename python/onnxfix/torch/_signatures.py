@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onnxfix.torch._builder import Builder
+from onnxfix.torch._builder import ACTIVE, Builder
 
 # These say where and how a tensor is stored, which ONNX does not express.
 _STORAGE_ARGUMENTS = ("device", "layout", "memory_format", "pin_memory")
@@ -34,7 +34,11 @@ def call(symbolic: Callable[..., Any], g: Builder, schema: Any, values: Sequence
             kwargs[argument.name] = value
         else:
             args.append(value)
-    return symbolic(g, *args, **kwargs)
+    token = ACTIVE.set(g)
+    try:
+        return symbolic(g, *args, **kwargs)
+    finally:
+        ACTIVE.reset(token)
 
 
 def _is_out(argument: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnx
 import torch
 from torch.utils import _pytree
 
+from onnxfix._model import load
 from onnxfix.torch import _custom_types, _dtypes, _interface, _registry, _trees, _versions
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
@@ -57,7 +59,7 @@ def export(request: Request, path: Path, earlier: RawExport | None) -> RawExport
         return request.model(*observer.arguments)
 
     return RawExport(
-        path,
+        functools.partial(load, path),
         {**{item.name: item.tensor for item in dropped}, **observer.feeds},
         run_eager,
         _interface.required_axes(request, inputs),

@@ -91,7 +91,8 @@ class Translator:
             return NotImplemented
 
         named = inspect.signature(self._stock_function).bind(*call, **keywords).arguments
-        g = _TorchScriptBuilder(_versions.torchscript_graph(named, node, self._opset), self._opset)
+        graph = _versions.torchscript_graph(named, node, self._opset)
+        g = _TorchScriptBuilder(graph, self._opset, [tensor_type(v)[0] for v in node.outputs()])
         values = [
             self._argument([schema.arguments[position] for schema in schemas], traced, value)
             for position, (traced, value) in enumerate(zip(node.inputs(), inputs))
@@ -172,8 +173,8 @@ def _fits(formal: Any, value: Any) -> bool:
 
 
 class _TorchScriptBuilder(Builder):
-    def __init__(self, graph: Any, opset: int) -> None:
-        super().__init__(opset)
+    def __init__(self, graph: Any, opset: int, result_dtypes: list[torch.dtype | None]) -> None:
+        super().__init__(opset, result_dtypes)
         self._graph = graph
 
     def unwrap(self, result: Any, outputs: int) -> Any:

@@ -11,8 +11,11 @@ from typing import Any
 import torch
 
 from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._versions import TORCHSCRIPT
 
 
+@symbolic("instance_norm")
 def instance_norm(
     g: Builder,
     x: Value,
@@ -32,6 +35,7 @@ def instance_norm(
     return g.op("BatchNormalization", x, scale, shift, *statistics, epsilon=eps)
 
 
+@symbolic("batch_norm", only=TORCHSCRIPT)
 def batch_norm(
     g: Builder,
     x: Value,
@@ -56,6 +60,7 @@ def batch_norm(
     return g.op("Reshape", g.op("Transpose", normalized, perm=[2, 1, 0, 3]), g.op("Shape", x))
 
 
+@symbolic("group_norm", only=TORCHSCRIPT)
 def group_norm(
     g: Builder,
     x: Value,
@@ -75,6 +80,7 @@ def group_norm(
     return g.op("Reshape", normalized, g.op("Shape", x))
 
 
+@symbolic("layer_norm", only=TORCHSCRIPT)
 def layer_norm(
     g: Builder,
     x: Value,

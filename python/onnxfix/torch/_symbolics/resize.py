@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._versions import TORCHSCRIPT
 
 _SCRIPT_MODES = {
     "nearest": "nearest",
@@ -15,18 +17,34 @@ _SCRIPT_MODES = {
 }
 
 
+@symbolic(
+    "upsample_nearest1d",
+    "upsample_nearest2d",
+    "upsample_nearest3d",
+    only=TORCHSCRIPT,
+    opsets=range(11),
+)
 def nearest(g: Builder, x: Value, size: Any, *scales: Any) -> Any:
     return _resize(g, x, size, scales[0], "nearest", False)
 
 
+@symbolic(
+    "upsample_linear1d",
+    "upsample_bilinear2d",
+    "upsample_trilinear3d",
+    only=TORCHSCRIPT,
+    opsets=range(11),
+)
 def linear(g: Builder, x: Value, size: Any, align_corners: bool, *scales: Any) -> Any:
     return _resize(g, x, size, scales[0], "linear", align_corners)
 
 
+@symbolic("upsample_bicubic2d", only=TORCHSCRIPT, opsets=range(11))
 def cubic(g: Builder, x: Value, size: Any, align_corners: bool, *scales: Any) -> Any:
     return _resize(g, x, size, scales[0], "cubic", align_corners)
 
 
+@symbolic("__interpolate", only=TORCHSCRIPT, opsets=range(11))
 def interpolate(
     g: Builder, x: Value, size: Any, scales: Any, mode: str, align_corners: bool | None, *rest: Any
 ) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._versions import TORCHSCRIPT
 
 # In the order of PyTorch's enumerations.
 _MODES = ("linear", "nearest", "cubic")
@@ -10,6 +12,7 @@ _MODES_16 = ("bilinear", "nearest", "bicubic")
 _PADDINGS = ("zeros", "border", "reflection")
 
 
+@symbolic("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")
 def grid_sampler(
     g: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool
 ) -> Value:
@@ -23,6 +26,7 @@ def grid_sampler(
     )
 
 
+@symbolic("grid_sampler", only=TORCHSCRIPT, opsets=range(16, 20))
 def grid_sampler_16(
     g: Builder, x: Value, grid: Value, mode: int, padding: int, align_corners: bool
 ) -> Value:
