@@ -24,6 +24,8 @@ def is_on(switch: str) -> bool:
 COMPILE = ["-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-ffp-contract=off"]
 # Debian's archive links into a shared object only with its symbols hidden.
 LINK = ["-Wl,--exclude-libs,ALL"] if sys.platform == "linux" else []
+# dlopen has a library of its own before glibc 2.34.
+LIBRARIES = ["m", "dl"] if sys.platform == "linux" else ["m"]
 if is_on("ONNXFIX_WERROR"):
     COMPILE += ["-Werror"]
 if is_on("ONNXFIX_SANITIZE"):
@@ -58,7 +60,10 @@ class BuildCore(build_ext):
         output = Path(self.get_ext_fullpath(ext.name))
         output.unlink(missing_ok=True)
         self.compiler.link_shared_object(
-            [*objects, str(protobuf_c.library)], str(output), libraries=["m"], extra_postargs=LINK
+            [*objects, str(protobuf_c.library)],
+            str(output),
+            libraries=LIBRARIES,
+            extra_postargs=LINK,
         )
         output.with_name("NOTICE-protobuf-c.txt").write_text(protobuf_c.notice(), encoding="utf-8")
 

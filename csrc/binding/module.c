@@ -1,5 +1,6 @@
 /* onnxfix._core. The GIL is released while the core works; the Python layer holds a lock. */
 #include "binding/binding.h"
+#include "torch/shim.h"
 
 typedef struct Handle {
     PyObject ob_base;
@@ -7,6 +8,7 @@ typedef struct Handle {
     PyObject *bytes;       /* what the model was loaded from, if not a file */
     PyObject *progress;    /* borrowed, for the length of one call */
     PyThreadState *thread; /* while the GIL is released */
+    Loans loans;
     bool busy;
 } Handle;
 
@@ -61,6 +63,7 @@ static bool end(Handle *self, onnxfix_status status) {
     PyEval_RestoreThread(self->thread);
     self->thread = NULL;
     self->progress = NULL;
+    loans_return(&self->loans);
     self->busy = false;
     return succeeded(self, status);
 }
@@ -83,6 +86,7 @@ static void release(Handle *self) {
     onnxfix_free(self->model);
     self->model = NULL;
     Py_CLEAR(self->bytes);
+    loans_close(&self->loans);
 }
 
 static void handle_dealloc(PyObject *object) {
@@ -119,6 +123,19 @@ static PyObject *handle_load_bytes(PyObject *object, PyObject *bytes) {
         return NULL;
     Py_INCREF(bytes);
     self->bytes = bytes;
+    return Py_BuildValue("");
+}
+
+static PyObject *handle_borrow(PyObject *object, PyObject *args) {
+    Handle *self = (Handle *)object;
+    PyObject *lend;
+    Py_ssize_t count;
+    if (!PyArg_ParseTuple(args, "On", &lend, &count) || !is_idle(self))
+        return NULL;
+    if (count < 0 || self->loans.lend || self->model->document.proto)
+        return PyErr_Format(PyExc_ValueError, "tensors are lent once, before the model is loaded");
+    loans_open(&self->loans, lend, (size_t)count);
+    self->model->document.lender = &self->loans.lender;
     return Py_BuildValue("");
 }
 
@@ -195,21 +212,69 @@ static void run_summarize(onnxfix_model *model, const void *result) {
     *(PyObject **)result = summary_to_python(model->document.proto, &summary);
 }
 
-static PyObject *handle_summary(PyObject *object, PyObject *unused) {
-    (void)unused;
-    Handle *self = (Handle *)object;
+static void run_outline(onnxfix_model *model, const void *result) {
+    Text outline = document_outline(&model->document);
+    *(PyObject **)result = PyBytes_FromStringAndSize(outline.data, (Py_ssize_t)outline.length);
+}
+
+/* For operations that read no weights and make a Python object, and so keep the GIL. */
+static PyObject *describe(Handle *self, Operation operation) {
     PyObject *result = NULL;
     if (!is_idle(self))
         return NULL;
     self->busy = true;
-    succeeded(self, model_run(self->model, run_summarize, (const void *)&result));
+    succeeded(self, model_run(self->model, operation, (const void *)&result));
     self->busy = false;
     return result;
+}
+
+static PyObject *handle_summary(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return describe((Handle *)object, run_summarize);
+}
+
+static PyObject *handle_outline(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return describe((Handle *)object, run_outline);
+}
+
+typedef struct BlobCopy {
+    const Blob *blob;
+    char *data;
+} BlobCopy;
+
+static void run_read_blob(onnxfix_model *model, const void *argument) {
+    const BlobCopy *copy = argument;
+    const Blob *blob = copy->blob;
+    if (blob->problem)
+        trap_fail_with(&model->trap, ONNXFIX_CANNOT_READ, blob->problem);
+    store_read(&model->document.store, blob->source, blob->offset, copy->data, (size_t)blob->size);
+}
+
+static PyObject *handle_read_blob(PyObject *object, PyObject *number) {
+    Handle *self = (Handle *)object;
+    size_t index = PyLong_AsSize_t(number);
+    if (PyErr_Occurred() || !is_idle(self))
+        return NULL;
+    const Store *store = &self->model->document.store;
+    if (index >= store->blobs.count)
+        return PyErr_Format(PyExc_IndexError, "the model has no blob %zu", index);
+    const Blob *blob = store->blobs.items[index];
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, blob->problem ? 0 : (Py_ssize_t)blob->size);
+    if (!bytes)
+        return NULL;
+    BlobCopy copy = {blob, PyBytes_AsString(bytes)};
+    if (!begin(self, NULL) || !end(self, model_run(self->model, run_read_blob, &copy)))
+        Py_CLEAR(bytes);
+    return bytes;
 }
 
 static PyMethodDef handle_methods[] = {
     {"load", handle_load, METH_VARARGS, NULL},
     {"load_bytes", handle_load_bytes, METH_O, NULL},
+    {"borrow", handle_borrow, METH_VARARGS, NULL},
+    {"outline", handle_outline, METH_NOARGS, NULL},
+    {"read_blob", handle_read_blob, METH_O, NULL},
     {"fix", handle_fix, METH_VARARGS, NULL},
     {"check", handle_check, METH_VARARGS, NULL},
     {"save", handle_save, METH_VARARGS, NULL},
@@ -234,7 +299,14 @@ static PyObject *finding_codes(PyObject *module, PyObject *unused) {
     return codes_to_python();
 }
 
-static PyMethodDef functions[] = {{"finding_codes", finding_codes, METH_NOARGS, NULL},
+static PyObject *find_stable_abi(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *library;
+    return PyArg_ParseTuple(args, "y", &library) ? PyBool_FromLong(stable_abi_find(library)) : NULL;
+}
+
+static PyMethodDef functions[] = {{"find_stable_abi", find_stable_abi, METH_VARARGS, NULL},
+                                  {"finding_codes", finding_codes, METH_NOARGS, NULL},
                                   {"list_lowerings", list_lowerings, METH_NOARGS, NULL},
                                   {0}};
 

@@ -5,6 +5,13 @@
 #include "base/text.h"
 #include "proto/onnx.pb-c.h"
 
+/* Supplies the tensors whose external location is a number below `count`, in place of files. */
+typedef struct Lender {
+    size_t count;
+    Source *(*open)(struct Lender *lender, Store *store, size_t number, const Pb__Tensor *tensor,
+                    uint64_t size);
+} Lender;
+
 typedef struct Document {
     Arena *arena;   /* lives as long as the document */
     Arena *scratch; /* lives for one operation */
@@ -13,6 +20,7 @@ typedef struct Document {
     const char *path;     /* as the user gave it; NULL for bytes */
     const char *location; /* the resolved folder and the file's own name, link or not */
     bool has_external_data;
+    Lender *lender; /* set before reading, or NULL */
 } Document;
 
 void document_read_file(Document *document, const char *path);
@@ -35,5 +43,7 @@ const char *document_save(Document *document, Unfinished *unfinished, const char
 /* The size with all weights inline, and then those bytes. Fails if they pass 2 GB. */
 size_t document_size(Document *document);
 void document_serialize(Document *document, void *buffer, size_t size);
+/* The message alone, in scratch memory. A large tensor's external offset is its blob's index. */
+Text document_outline(Document *document);
 
 bool models_equal(Arena *scratch, const Pb__Model *a, const Pb__Model *b);

@@ -13,6 +13,7 @@ typedef struct DataFile {
 typedef struct Resolver {
     Document *document;
     Map files;
+    const Pb__Tensor **borrowers; /* by number, the first tensor that each loan serves */
 } Resolver;
 
 static const char *entry_value(Arena *arena, const Pb__Tensor *tensor, const char *key) {
@@ -92,6 +93,29 @@ static const char *locate(Resolver *resolver, const Pb__Tensor *tensor, const ch
     return NULL;
 }
 
+/* To the rest of the core, a lent tensor is one that was inline in a file. */
+static void attach_loan(Resolver *resolver, Pb__Tensor *tensor, const char *location) {
+    Document *document = resolver->document;
+    int64_t number = 0, size = expected_size(tensor);
+    if (!location || !parse_count(location, &number) || (uint64_t)number >= document->lender->count)
+        trap_fail(document->arena->trap, ONNXFIX_CANNOT_READ, "no tensor is lent as '%s'",
+                  location ? location : "");
+    const Pb__Tensor *first = resolver->borrowers[number];
+    if (first && first->data_type == tensor->data_type && expected_size(first) == size) {
+        tensor->blob = first->blob;
+    } else {
+        Blob blob = {.size = (uint64_t)size, .field = FIELD_RAW_DATA};
+        blob.source = document->lender->open(document->lender, &document->store, (size_t)number,
+                                             tensor, blob.size);
+        tensor->blob = store_add(&document->store, blob);
+        resolver->borrowers[number] = tensor;
+    }
+    tensor->has_blob = true;
+    tensor->has_data_location = false;
+    tensor->data_location = 0;
+    tensor->n_external_data = 0;
+}
+
 static void attach(void *user, Pb__Tensor *tensor) {
     Resolver *resolver = user;
     Document *document = resolver->document;
@@ -99,6 +123,10 @@ static void attach(void *user, Pb__Tensor *tensor) {
         return;
     Blob blob = {.field = FIELD_RAW_DATA, .external = true};
     const char *location = entry_value(document->arena, tensor, "location");
+    if (document->lender) {
+        attach_loan(resolver, tensor, location);
+        return;
+    }
     const char *problem = location ? locate(resolver, tensor, location, &blob) : "none is named";
     if (problem)
         blob.problem = arena_format(document->arena, "its data file '%s' cannot be used: %s",
@@ -110,5 +138,8 @@ static void attach(void *user, Pb__Tensor *tensor) {
 
 void attach_external_data(Document *document, const Pb__Model *model) {
     Resolver resolver = {.document = document};
+    if (document->lender)
+        resolver.borrowers =
+            NEW_ARRAY(document->scratch, const Pb__Tensor *, document->lender->count);
     visit_tensors(&model->base, attach, &resolver);
 }

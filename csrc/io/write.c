@@ -291,3 +291,18 @@ void document_serialize(Document *document, void *buffer, size_t size) {
     skeleton_write(&saver.plan, &sink);
     verify_sources(&saver);
 }
+
+Text document_outline(Document *document) {
+    Saver saver = {.document = document};
+    plan_inline(&saver);
+    saver.plan.location = "blobs";
+    for (size_t i = 0; i < saver.used.count; i++) {
+        saver.plan.places[saver.used.items[i]] = PLACE_MOVED;
+        saver.plan.offsets[saver.used.items[i]] = saver.used.items[i];
+    }
+    size_t size = (size_t)skeleton_write(&saver.plan, NULL);
+    Text outline = {.arena = document->scratch};
+    Sink sink = sink_to_memory(document, text_extend(&outline, size), size);
+    skeleton_write(&saver.plan, &sink);
+    return outline;
+}

@@ -86,10 +86,13 @@ class Model:
                 self._call(self._handle.load, _encode_path(source))
                 self._path = os.fsdecode(source)
             else:
-                self._call(self._handle.load_bytes, _read_all(source))
+                self._load_bytes(_read_all(source))
         except BaseException:
             self.close()  # The traceback would keep the file open.
             raise
+
+    def _load_bytes(self, data: bytes) -> None:
+        self._call(self._handle.load_bytes, data)
 
     def _call(self, method: Callable[..., _T], *arguments: object) -> _T:
         try:
@@ -179,6 +182,32 @@ class Model:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+class BorrowingModel(Model):
+    """A model whose large tensors stay with their owner. Their external location is a number."""
+
+    def __init__(self, graph: bytes, lend: _core._Lend, count: int) -> None:
+        self._loans = (lend, count)
+        self._has_readers = False
+        super().__init__(graph)
+
+    def _load_bytes(self, data: bytes) -> None:
+        self._call(self._handle.borrow, *self._loans)
+        del self._loans  # The handle holds them until it is closed.
+        super()._load_bytes(data)
+
+    def outline(self) -> tuple[bytes, Callable[[int], bytes]]:
+        """Return the model without its large tensors, and a function that reads them by "offset".
+
+        From then on the model is released when nothing refers to it, and not by `close`.
+        """
+        self._has_readers = True
+        return self._call(self._handle.outline), lambda at: self._call(self._handle.read_blob, at)
+
+    def close(self) -> None:
+        if not self._has_readers:
+            super().close()
 
 
 def _read_all(source: Any) -> bytes:

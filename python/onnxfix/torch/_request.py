@@ -15,7 +15,7 @@ import torch
 
 from onnxfix._errors import OptionError
 from onnxfix._model import Model
-from onnxfix.torch import _trees, _versions
+from onnxfix.torch import _trees, _versions, _weights
 from onnxfix.torch._state import preserved
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
 
@@ -116,11 +116,18 @@ class Request:
         return preserved(self.model, tensors)
 
     def weights(self) -> dict[str, Any]:
-        """Return by name the tensors that export_params=False turns into inputs."""
-        if self.option("export_params") or not hasattr(self.model, "named_parameters"):
+        """Return by name the tensors that are inputs while the graph is repaired.
+
+        Those are all with export_params=False. A program that is not written may also have some
+        without values, which its apply_weights supplies later.
+        """
+        if not hasattr(self.model, "named_parameters"):
             return {}
-        state = self.model.state_dict
         named = {**dict(self.model.named_parameters()), **dict(self.model.named_buffers())}
+        if self.option("export_params"):
+            may_lack_values = named if self.destination is None else {}
+            return {name: t for name, t in may_lack_values.items() if not _weights.has_values(t)}
+        state = self.model.state_dict
         return {**named, **(state() if callable(state) else state)}
 
 
