@@ -7,7 +7,7 @@ import contextvars
 import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Optional, overload
+from typing import Any, Optional, TypeVar, overload
 
 import onnx
 import torch
@@ -16,6 +16,7 @@ from onnx.defs import OpSchema
 from onnxfix.torch import _dtypes, _forms
 
 Shape = tuple[Optional[int], ...]
+_Item = TypeVar("_Item")
 
 # The core reads a node in this domain, followed by a number, as standard at that opset.
 PINNED_DOMAIN = "onnxfix.opset"
@@ -97,17 +98,40 @@ class Node:
     results: Sequence[tuple[torch.dtype | None, Shape | None]]
 
 
+@dataclasses.dataclass(frozen=True)
+class Example:
+    """What PyTorch made of the operator on the example. Its sizes need not hold for other inputs."""
+
+    result_dtypes: Sequence[torch.dtype | None] = ()
+    result_shapes: Sequence[Shape | None] = ()
+    operand_strides: Sequence[Shape | None] = ()
+
+
 class Builder(abc.ABC):
     """Adds ONNX nodes to the graph being exported."""
 
-    def __init__(self, exporter_opset: int, result_dtypes: Sequence[torch.dtype | None]) -> None:
+    # For complex rules: translates the operator at hand with other arguments, which are all real.
+    on_reals: Callable[..., Any]
+
+    def __init__(self, exporter_opset: int, example: Example) -> None:
         self._exporter_opset = exporter_opset
-        # What PyTorch gave the operator's results, after its type promotion.
-        self._result_dtypes = result_dtypes
+        self._example = example
 
     def result_dtype(self, position: int = 0) -> torch.dtype | None:
         """Return the element type of one of the operator's results, where it is known."""
-        return self._result_dtypes[position] if position < len(self._result_dtypes) else None
+        return _at(self._example.result_dtypes, position)
+
+    def result_shape(self, position: int = 0) -> Shape | None:
+        """Return the shape that a result had in the example, where it is known."""
+        return _at(self._example.result_shapes, position)
+
+    def result_count(self) -> int | None:
+        """Return how many tensors the operator gave in the example, where that is known."""
+        return len(self._example.result_dtypes) or None
+
+    def operand_strides(self, position: int = 0) -> Shape | None:
+        """Return the strides that an operand had in the example, where they are known."""
+        return _at(self._example.operand_strides, position)
 
     @abc.abstractmethod
     def _add(self, node: Node) -> Sequence[Any]:
@@ -202,6 +226,10 @@ class Builder(abc.ABC):
             return self.constant([item], dtype)
         vector = item if item.rank == 1 else self.op("Reshape", item, [1])
         return vector if vector.dtype == dtype else self.op("Cast", vector, to=dtype)
+
+
+def _at(items: Sequence[_Item], position: int) -> _Item | None:
+    return items[position] if position < len(items) else None
 
 
 def _literal_dtype(value: Any) -> torch.dtype | None:

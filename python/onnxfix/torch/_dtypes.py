@@ -27,6 +27,7 @@ FROM_ONNX: dict[int, torch.dtype] = {number: dtype for dtype, _, number in _TYPE
 JIT_NAME = {dtype: name for dtype, name, _ in _TYPES}
 FROM_JIT_NAME = {name: dtype for dtype, name, _ in _TYPES}
 FROM_JIT_NUMBER = {number: row[0] for number, row in zip(_SCALAR_TYPE_NUMBERS, _TYPES)}
+TO_JIT_NUMBER = {dtype: number for number, dtype in FROM_JIT_NUMBER.items()}
 SCHEMA_NAME = {
     dtype: f"tensor({TensorProto.DataType.Name(number).lower()})" for dtype, _, number in _TYPES
 }

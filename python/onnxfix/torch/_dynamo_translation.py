@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from onnxfix.torch import _dtypes, _signatures, _trees, _versions
-from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Node, Value
+from onnxfix.torch import _complex, _dtypes, _registry, _signatures, _trees, _versions
+from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape, Value
+from onnxfix.torch._complex import Complex, is_complex_type, nested, part_type
 from onnxfix.torch._registry import Symbolic
 from onnxfix.torch._state import replaced
+
+_PARTS = "onnxfix.parts"
 
 
 class Translator:
@@ -21,6 +25,7 @@ class Translator:
         # dynamo tells a translation neither of these.
         self._node: Any = None
         self._registry: Any = None
+        self._ours: set[Any] = set()
 
     def table(self) -> dict[Any, Any]:
         """Return a translation for each overload of each operator that this torch has."""
@@ -41,19 +46,21 @@ class Translator:
 
         def dispatch(node: Any, registry: Any) -> Any:
             self._node, self._registry = node, registry
-            return stock(node, registry)
+            if not _has_complex([*node.all_input_nodes, node]):
+                return stock(node, registry)
+            return self._dispatch_complex(node, stock)
 
         return replaced(_dispatching, "dispatch", dispatch)
 
     def _translation(self, symbolic: Symbolic, schema: Any) -> Callable[..., Any]:
         def translate(*args: Any, **kwargs: Any) -> Any:
-            results = _trees.leaves(self._node.meta.get("val"))
-            g = _DynamoBuilder(self._domains, [getattr(r, "dtype", None) for r in results])
-            given = {**dict(zip((argument.name for argument in schema.arguments), args)), **kwargs}
+            g = _DynamoBuilder(self._domains, _example(self._node))
+            given = _by_name(schema, args, kwargs)
             values = [_argument(argument, given) for argument in schema.arguments]
             result = _signatures.call(symbolic, g, schema, values)
             return self._stock()(*args, **kwargs) if result is NotImplemented else g.unwrap(result)
 
+        self._ours.add(translate)
         return translate
 
     def _stock(self) -> Any:
@@ -61,6 +68,111 @@ class Translator:
             if not entry.is_custom and not entry.is_complex:
                 return entry.onnx_function
         raise NotImplementedError(f"{self._node.target} has no translation for these arguments")
+
+    def _dispatch_complex(self, node: Any, stock: Callable[..., Any]) -> Any:
+        found, message = stock(node, self._registry)
+        schema = getattr(node.target, "_schema", None)
+        entries = self._registry.get_decomps(node.target)
+        is_users = any(e.is_custom and e.onnx_function is found for e in entries)
+        if schema is None or (is_users and found not in self._ours):
+            return found, message
+        symbolic = self._symbolics.get(schema.name)
+        rule = _registry.complex_rule(schema.name, symbolic, _has_complex(node.all_input_nodes))
+        if rule is not None:
+            return functools.partial(self._apply_complex, rule, schema), message
+        return (self._stock() if found in self._ours else found), message
+
+    def _apply_complex(self, rule: Symbolic, schema: Any, /, *args: Any, **kwargs: Any) -> Any:
+        node = self._node
+        g = _DynamoBuilder(self._domains, _example(node))
+        given, traced = _by_name(schema, args, kwargs), _by_name(schema, node.args, node.kwargs)
+        values = [
+            _as_parts(g, _argument(argument, given), traced.get(argument.name))
+            for argument in schema.arguments
+        ]
+
+        def on_reals(*new_args: Any, **new_kwargs: Any) -> Any:
+            reals = _signatures.in_order(schema, new_args, new_kwargs)
+            result = NotImplemented
+            if schema.name in self._symbolics:
+                inner = _DynamoBuilder(self._domains, _complex.of_parts(_example(node)))
+                result = _signatures.call(self._symbolics[schema.name], inner, schema, reals)
+            if result is NotImplemented:
+                raw = dict(given)
+                for position, value in _signatures.changed(schema, values, reals).items():
+                    raw[schema.arguments[position].name] = nested(_unwrapped, value)
+                positional = [raw.pop(argument.name) for argument in schema.arguments[: len(args)]]
+                result = _wrap(self._stock()(*positional, **raw))
+            return _typed_like(result, node.meta["val"])
+
+        g.on_reals = on_reals
+        result = _signatures.call(rule, g, schema, values)
+        with _signatures.building_with(g):
+            return g.unwrap(result)
+
+
+def _by_name(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    return {**dict(zip((argument.name for argument in schema.arguments), args)), **kwargs}
+
+
+def _results(node: Any) -> list[Any]:
+    return _trees.leaves(node.meta.get("val"))
+
+
+def _certain(sizes: Sequence[Any]) -> Shape:
+    return tuple(size if isinstance(size, int) else None for size in sizes)
+
+
+def _example(node: Any) -> Example:
+    results = _results(node)
+    operands = [getattr(argument, "meta", {}).get("val") for argument in node.args]
+    return Example(
+        [getattr(result, "dtype", None) for result in results],
+        [_certain(x.shape) if isinstance(x, torch.Tensor) else None for x in results],
+        [_certain(x.stride()) if _is_strided(x) else None for x in operands],
+    )
+
+
+def _is_strided(item: Any) -> bool:
+    return isinstance(item, torch.Tensor) and item.layout == torch.strided
+
+
+def _has_complex(nodes: Sequence[Any]) -> bool:
+    return any(is_complex_type(getattr(x, "dtype", None)) for n in nodes for x in _results(n))
+
+
+def _as_parts(g: Builder, item: Any, traced: Any) -> Any:
+    if isinstance(item, list) and traced is not None:
+        return [_as_parts(g, *pair) for pair in zip(item, traced)]
+    if not isinstance(item, Value) or not _has_complex([traced]):
+        return item
+    parts = item._handle.meta.get(_PARTS) or _complex.from_pairs(g, item)
+    typed = parts.map(lambda part: _typed_like(part, traced.meta["val"]))
+    return Complex(typed.real, typed.imag, item)
+
+
+def _typed_like(result: Any, traced: Any) -> Any:
+    """Give a real result, or a part, the type and the sizes that torch has worked out."""
+    if isinstance(result, (list, tuple)):
+        return [_typed_like(*pair) for pair in zip(result, traced)]
+    if not isinstance(traced, torch.Tensor):
+        return result
+    return Value(result._handle, part_type(traced.dtype), _certain(traced.shape))
+
+
+def _unwrapped(item: Any) -> Any:
+    """Return an argument as torch's translations take it. They read its type and its sizes."""
+    from onnxscript import ir
+
+    if isinstance(item, torch.dtype):
+        return ir.DataType(_dtypes.TO_ONNX[item])
+    if not isinstance(item, Value):
+        return item
+    if item._handle.dtype is None and item.dtype is not None:
+        item._handle.dtype = _unwrapped(item.dtype)
+    if item._handle.shape is None and item.shape is not None:
+        item._handle.shape = ir.Shape(item.shape)
+    return item._handle
 
 
 def _argument(argument: Any, given: Mapping[str, Any]) -> Any:
@@ -81,14 +193,14 @@ def _wrap(item: Any) -> Any:
     dtype = None if item.dtype is None else _dtypes.FROM_ONNX.get(item.dtype)
     if item.shape is None:
         return Value(item, dtype)
-    return Value(item, dtype, tuple(dim if isinstance(dim, int) else None for dim in item.shape))
+    return Value(item, dtype, _certain(item.shape))
 
 
 class _DynamoBuilder(Builder):
-    def __init__(self, domains: Mapping[str, int], result_dtypes: list[torch.dtype | None]) -> None:
+    def __init__(self, domains: Mapping[str, int], example: Example) -> None:
         import onnxscript.evaluator
 
-        super().__init__(_versions.dynamo_opsets()[0], result_dtypes)
+        super().__init__(_versions.dynamo_opsets()[0], example)
         self._recorder: Any = onnxscript.evaluator.default()
         self._domains = domains
         self._unclaimed: set[Any] = set()
@@ -96,6 +208,10 @@ class _DynamoBuilder(Builder):
     def unwrap(self, result: Any) -> Any:
         if isinstance(result, (list, tuple)):
             return [self.unwrap(item) for item in result]
+        if isinstance(result, Complex):
+            handle = self.unwrap(_complex.to_pairs(self, result))
+            handle.meta[_PARTS] = result
+            return handle
         if not isinstance(result, Value):
             raise TypeError(f"a symbolic must return values made by its builder, not {result!r}")
         # dynamo renames what it gets back, so each result must be a value of its own.

@@ -7,9 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxfix._errors import OptionError
+from onnxfix.torch import _complex
 from onnxfix.torch._symbolics import BUILT_IN
+from onnxfix.torch._symbolics._table import COMPLEX_RULES
 
 Symbolic = Callable[..., Any]
+
+# A user's symbolic for one of these was written with complex operands in mind.
+_COMPLEX_BY_NATURE = re.compile(r"aten::(_?fft_\w+|i?stft|view_as_real)")
 
 _registered: dict[str, dict[int, Symbolic]] = {}
 
@@ -42,3 +47,17 @@ def symbolics(exporter: str, opset: int) -> dict[str, Symbolic]:
         if usable:
             table[op] = versions[max(usable)]
     return table
+
+
+def is_users(op: str, symbolic: Symbolic | None) -> bool:
+    return symbolic in _registered.get(op, {}).values()
+
+
+def complex_rule(op: str, symbolic: Symbolic | None, has_complex_operand: bool) -> Symbolic | None:
+    """Return what translates a node with complex values, given the operator's symbolic."""
+    rule = COMPLEX_RULES.get(op)
+    if symbolic is None or not is_users(op, symbolic):
+        return rule
+    if rule is None or not has_complex_operand or _COMPLEX_BY_NATURE.fullmatch(op):
+        return _complex.with_pairs(symbolic)
+    return rule

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from onnxfix.torch._builder import ACTIVE, Builder
@@ -25,6 +26,30 @@ def base_type(argument: Any) -> str:
     return name[len("Optional[") : -1] if name.startswith("Optional[") else name
 
 
+def in_order(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """Line up what a symbolic passes on with the schema's arguments."""
+    return [*args, *(kwargs[argument.name] for argument in schema.arguments[len(args) :])]
+
+
+@contextlib.contextmanager
+def building_with(g: Builder) -> Iterator[None]:
+    """Let Python's operators on values add their nodes through ``g``."""
+    token = ACTIVE.set(g)
+    try:
+        yield
+    finally:
+        ACTIVE.reset(token)
+
+
+def changed(schema: Any, before: Sequence[Any], after: Sequence[Any]) -> dict[int, Any]:
+    """Return the arguments that a rule has replaced, by position."""
+    return {
+        position: new
+        for position, (argument, old, new) in enumerate(zip(schema.arguments, before, after))
+        if argument.name not in _STORAGE_ARGUMENTS and (new != old or isinstance(old, complex))
+    }
+
+
 def call(symbolic: Callable[..., Any], g: Builder, schema: Any, values: Sequence[Any]) -> Any:
     """Call a symbolic with a value for every argument of the schema."""
     args, kwargs = [], {}
@@ -34,11 +59,8 @@ def call(symbolic: Callable[..., Any], g: Builder, schema: Any, values: Sequence
             kwargs[argument.name] = value
         else:
             args.append(value)
-    token = ACTIVE.set(g)
-    try:
+    with building_with(g):
         return symbolic(g, *args, **kwargs)
-    finally:
-        ACTIVE.reset(token)
 
 
 def _is_out(argument: Any) -> bool:

@@ -1,0 +1,96 @@
+"""The builder over a TorchScript graph, for the translation of one of its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from onnxfix.torch import _dtypes
+from onnxfix.torch._builder import Builder, Example, Node, Shape, Value
+from onnxfix.torch._traced_shapes import annotate, tensor_type
+
+
+def as_list(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
+def is_list(value: Any) -> bool:
+    return bool(value.type().kind() == "ListType")
+
+
+def tensors_of(output: Any) -> list[Any]:
+    """Return a traced output, or for a list its items, which are known if it is unpacked."""
+    if not is_list(output):
+        return [output]
+    users = (use.user for use in output.uses())
+    return next((list(user.outputs()) for user in users if user.kind() == "prim::ListUnpack"), [])
+
+
+def example_of(node: Any) -> Example:
+    types = [tensor_type(value) for output in node.outputs() for value in tensors_of(output)]
+    return Example([t[0] for t in types], [t[1] for t in types], [*map(_strides, node.inputs())])
+
+
+def _strides(value: Any) -> Shape | None:
+    strides = value.type().strides() if value.type().kind() == "TensorType" else None
+    return None if strides is None else tuple(strides)
+
+
+def declare(value: Value) -> None:
+    """Tell torch the type and the sizes of a value, if its own inference knows less."""
+    dtype, shape = tensor_type(value._handle)
+    if value.dtype is None or value.shape is None:
+        return
+    if dtype is None or shape is None or shape.count(None) > value.shape.count(None):
+        annotate(value._handle, value.dtype, value.shape)
+
+
+class TorchScriptBuilder(Builder):
+    def __init__(self, graph: Any, opset: int, example: Example) -> None:
+        super().__init__(opset, example)
+        self._graph = graph
+
+    def unwrap(self, result: Any, node: Any) -> Any:
+        """Return a symbolic's result as the translation of ``node``."""
+        if node.outputsSize() > 1:
+            return tuple(map(self._handle_of, as_list(result)))
+        if not is_list(node.output()) and len(as_list(result)) == 1:
+            (result,) = as_list(result)
+        return self._handle_of(result)
+
+    def as_argument(self, item: Any) -> Any:
+        """Return an argument as torch's symbolics take it."""
+        if item is None:
+            return self._absent()
+        if isinstance(item, list):
+            return self._graph.op("prim::ListConstruct", *map(self.as_argument, item))
+        if isinstance(item, Value):
+            declare(item)
+            return item._handle
+        number = _dtypes.TO_JIT_NUMBER[item] if isinstance(item, torch.dtype) else item
+        return self.constant(number, torch.float64 if isinstance(item, float) else None)._handle
+
+    def _handle_of(self, result: Any) -> Any:
+        if isinstance(result, (list, tuple)):
+            return self._graph.op("prim::ListConstruct", *map(self._handle_of, result))
+        if not isinstance(result, Value):
+            raise TypeError(f"a symbolic must return values made by its builder, not {result!r}")
+        return result._handle
+
+    def _add(self, node: Node) -> Sequence[Any]:
+        inputs = [self._absent() if value is None else value._handle for value in node.inputs]
+        attributes = {f"{name}_{node.kinds[name]}": v for name, v in node.attributes.items()}
+        name = f"{node.domain}::{node.name}" if node.domain else node.name
+        outputs = as_list(self._graph.op(name, *inputs, outputs=len(node.results), **attributes))
+        for output, (dtype, shape) in zip(outputs, node.results):
+            # Torch has no rule for these, and its symbolics further down want a type.
+            if node.domain and dtype is not None and shape is not None:
+                annotate(output, dtype, shape)
+        return outputs
+
+    def _absent(self) -> Any:
+        value = self._graph.op("prim::Constant")
+        value.setType(torch._C.OptionalType.ofTensor())
+        return value
