@@ -58,11 +58,11 @@ def samples(op: Any) -> list[Sample]:
     """Return the first and last usable samples, or none if the operator does not count."""
     first, second = _draw(op, seed=0), _draw(op, seed=1)
     usable = [i for i, arguments in enumerate(first) if _is_usable(op, arguments)]
+    if any(_is_random(Call(op.op, first[i]), _tensors(first[i])) for i in usable):
+        return []
     chosen = []
     for i in sorted({*usable[:1], *usable[-1:]}):
         model, traced = Call(op.op, first[i]), _tensors(first[i])
-        if _is_random(model, traced):
-            return []
         other = next(
             filter(lambda x: _accepts(model, x), _other_values(traced, second[i:])), traced
         )

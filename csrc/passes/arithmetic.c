@@ -77,6 +77,27 @@ static bool merge_scalars(Node *node) {
     return true;
 }
 
+static bool is_never_negative(const Node *node, int index) {
+    const Tensor *numbers = in_symbols(node, index);
+    for (int64_t i = 0; numbers && i < numbers->count; i++)
+        if (!dim_at_least(((const Sym *)numbers->data)[i].value, 0))
+            return false;
+    return numbers != NULL;
+}
+
+/* (a - a % b) / b rounds down, as a / b does by itself unless an operand is negative. */
+static bool divide_directly(Node *node) {
+    const Node *multiple = value_made_by(node_input(node, 0), OP_Sub);
+    const Node *rest = multiple ? value_made_by(node_input(multiple, 1), OP_Mod) : NULL;
+    if (!rest || !dtype_is_integer(in_type(node, 0)->dtype) ||
+        node_input(rest, 0) != node_input(multiple, 0) ||
+        node_input(rest, 1) != node_input(node, 1) || !is_never_negative(rest, 0) ||
+        !is_never_negative(rest, 1))
+        return false;
+    node_set_input(node, 0, node_input(rest, 0));
+    return true;
+}
+
 static bool keeps_result_shape(Node *node, int index, const Type *narrower) {
     Type result = *narrower;
     for (int i = 0; i < node->input_count; i++)
@@ -154,6 +175,7 @@ const Rewrite arithmetic_rewrites[] = {
     {OP_Ceil, "remove-repeat", once_is_enough},
     {OP_Mul, "merge-scalars", merge_scalars},
     {OP_Add, "merge-scalars", merge_scalars},
+    {OP_Div, "divide-directly", divide_directly},
     {ANY_OP, "broadcast-implicitly", broadcast_implicitly},
     {ANY_OP, "refill", refill},
     {0},

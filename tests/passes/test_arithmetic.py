@@ -72,6 +72,25 @@ def test_scalars_stay(row):
     assert_declines(row, "merge-scalars")
 
 
+def floor_division(dividend, left, rest="Mod(a, p)", p=3):
+    body = f"s = Shape(x) a = {dividend} m = {rest} w = Sub(a, m) d = Div(w, p) y = Cast<to = 1>(d)"
+    return case(chain("n", body), left, p=p, q=9)
+
+
+def test_floor_division_of_a_size_needs_no_remainder():
+    assert_fires(floor_division("Add(s, q)", "Shape Add Div Cast Tanh"), "divide-directly")
+
+
+@table(
+    negative_dividend=floor_division("Sub(s, q)", "Shape Sub Mod Sub Div Cast Tanh"),
+    negative_divisor=floor_division("Add(s, q)", "Shape Add Mod Sub Div Cast Tanh", p=-3),
+    other_modulus=floor_division("Add(s, p)", "Shape Add Mod Sub Div Cast Tanh", "Mod(a, q)"),
+    other_dividend=floor_division("Mul(s, q)", "Shape Mul Mod Sub Div Cast Tanh", "Mod(s, p)"),
+)
+def test_floor_division_keeps_its_remainder(row):
+    assert_declines(row, "divide-directly")
+
+
 @table(
     expand=case(
         chain("float[n, m] x, float[m] k", "s = Shape(x) e = Expand(k, s) y = Mul(x, e)"),
