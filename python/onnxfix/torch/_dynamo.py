@@ -12,11 +12,13 @@ from onnxfix.torch import (
     _dynamo_translation,
     _interface,
     _registry,
+    _scalar_translation,
     _stand_ins,
     _trees,
     _versions,
     _weights,
 )
+from onnxfix.torch._capture import Capture
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO
@@ -31,14 +33,16 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
     if is_fallback:
         request.set_mode()
 
-    # torch would take a last argument that is a dict for the keyword arguments.
-    args = request.args if kwargs else (*request.args, {})
-    translator = _dynamo_translation.Translator(
-        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
-    )
-    options = _options(request, inputs, kwargs, translator.table())
-    with _stand_ins.in_place(), translator.installed():
-        program = _versions.STOCK_EXPORT(model, args, None, **options)
+    capture = Capture(live=True)
+    try:
+        program = _translate(request, inputs, kwargs, capture)
+    except Exception as error:
+        if not capture.used_stand_ins:
+            raise
+        try:
+            program = _translate(request, inputs, kwargs, Capture(live=False))
+        except Exception:
+            raise error from error.__cause__
     if request.option("optimize"):
         _separate_outputs(program)
 
@@ -66,6 +70,20 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
         output_names=[value.name for value in graph.outputs],
         exported_program=program.exported_program,
     )
+
+
+def _translate(
+    request: Request, inputs: list[Input], kwargs: dict[str, Any], capture: Capture
+) -> Any:
+    # torch would take a last argument that is a dict for the keyword arguments.
+    args = request.args if kwargs else (*request.args, {})
+    translator = _dynamo_translation.Translator(
+        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
+    )
+    table = {**translator.table(), **_scalar_translation.table(lambda: translator._node)}
+    options = _options(request, inputs, kwargs, table)
+    with _stand_ins.in_place(), capture.installed(), translator.installed():
+        return _versions.STOCK_EXPORT(request.model, args, None, **options)
 
 
 def _options(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import warnings
 from collections.abc import Iterator
@@ -19,31 +20,21 @@ from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._state import replaced
 from onnxfix.torch._torchscript_translation import Translator
+from onnxfix.torch._tracing import Tracer
 from onnxfix.torch._versions import TORCHSCRIPT
+
+# Few of torch's symbolics begin later than this, and the core converts the graph back down.
+_ROOMY_OPSET = 18
 
 
 def export(request: Request, path: Path, earlier: RawExport | None) -> RawExport:
-    opset = min(request.opset, _versions.highest_torchscript_opset())
     is_fallback = request.first_choice != TORCHSCRIPT
     inputs = _inputs_like_dynamo(request, earlier) if is_fallback else []
     model, args = request.model, request.stock_args
     changes: dict[str, Any] = {}
     if is_fallback:
         model, args, changes = _call_like_dynamo(request, inputs, earlier)
-    options = request.stock_options(dynamo=False, opset_version=opset, **changes)
-
-    export_type = request.option("operator_export_type")
-    is_all_aten = export_type == torch.onnx.OperatorExportTypes.ONNX_ATEN
-    symbolics = {} if is_all_aten else _registry.symbolics(TORCHSCRIPT, request.opset)
-    observer = _Observer(verbose=bool(request.option("verbose")))
-    with Translator(symbolics, opset).installed(), observer.installed(), warnings.catch_warnings():
-        if is_fallback:
-            warnings.filterwarnings("ignore", "You are using the legacy TorchScript")
-        if export_type in (None, torch.onnx.OperatorExportTypes.ONNX):
-            # torch 1.x only warns here, and fails later without naming the cause.
-            warnings.filterwarnings("error", "ONNX export failed on")
-        with _versions.without_stale_graphs():
-            _versions.STOCK_EXPORT(model, args, str(path), **options)
+    observer = _first_attempt_that_works(request, model, args, path, changes)
 
     dropped = [item for item in inputs if item.name not in observer.feeds]
     if dropped or observer.has_custom_types:
@@ -64,6 +55,58 @@ def export(request: Request, path: Path, earlier: RawExport | None) -> RawExport
         run_eager,
         _interface.required_axes(request, inputs),
     )
+
+
+def _first_attempt_that_works(
+    request: Request, model: Any, args: Any, path: Path, changes: dict[str, Any]
+) -> _Observer:
+    """Export at a later opset if a symbolic asks for one, and without stand-ins if they fail."""
+    highest = _versions.highest_torchscript_opset()
+    opset, later_opset = min(request.opset, highest), min(_ROOMY_OPSET, highest)
+    pending = [(True, opset)]
+    failures: dict[bool, Exception] = {}
+    while pending:
+        live, attempted = pending.pop()
+        options = request.stock_options(dynamo=False, opset_version=attempted, **changes)
+        options["dynamic_axes"] = copy.deepcopy(options.get("dynamic_axes"))
+        tracer = Tracer(request.model, options, live)
+        try:
+            with request.preserving_state(), tracer.installed():
+                return _attempt(request, model, args, path, options)
+        except Exception as error:
+            failures.setdefault(live, error)
+            if tracer.used_stand_ins and attempted == opset:
+                pending.append((False, opset))
+            if attempted < later_opset and _needs_later_opset(error):
+                pending.append((live, later_opset))
+    raise failures.get(False, failures[True])
+
+
+def _needs_later_opset(error: Exception) -> bool:
+    message = str(error)
+    if "was added in version" in message:
+        return True
+    # The message for an operator without any symbolic names the opset too.
+    return "opset" in message.lower() and "Exporting the operator" not in message
+
+
+def _attempt(
+    request: Request, model: Any, args: Any, path: Path, options: dict[str, Any]
+) -> _Observer:
+    export_type = request.option("operator_export_type")
+    is_all_aten = export_type == torch.onnx.OperatorExportTypes.ONNX_ATEN
+    symbolics = {} if is_all_aten else _registry.symbolics(TORCHSCRIPT, request.opset)
+    translator = Translator(symbolics, options["opset_version"])
+    observer = _Observer(verbose=bool(request.option("verbose")))
+    with translator.installed(), observer.installed(), warnings.catch_warnings():
+        if request.first_choice != TORCHSCRIPT:
+            warnings.filterwarnings("ignore", "You are using the legacy TorchScript")
+        if export_type in (None, torch.onnx.OperatorExportTypes.ONNX):
+            # torch 1.x only warns here, and fails later without naming the cause.
+            warnings.filterwarnings("error", "ONNX export failed on")
+        with _versions.without_stale_graphs():
+            _versions.STOCK_EXPORT(model, args, str(path), **options)
+    return observer
 
 
 class _Observer:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -95,6 +96,53 @@ class TracedShapes:
         if shape is None or self.is_fixed(value):
             return dtype, shape
         return dtype, (None,) * len(shape)
+
+
+class Dependence:
+    """Which values of a trace that is being recorded can differ from one input to the next."""
+
+    def __init__(self, dynamic: Sequence[Collection[int]]) -> None:
+        self._dynamic = dynamic
+        # Keyed by the value, and by whether only its shape is asked about.
+        self._known: dict[tuple[int, bool], bool] = {}
+
+    def varies(self, start: Any) -> bool:
+        pending, seen = [(start, False)], set()
+        while pending:
+            value, shape_only = pending.pop()
+            key = (value.unique(), shape_only)
+            if key in seen or self._known.get(key) is False:
+                continue
+            seen.add(key)
+            if self._known.get(key) or self._is_source(value, shape_only):
+                self._known[start.unique(), False] = self._known[key] = True
+                return True
+            pending += self._operands(value.node(), shape_only)
+        self._known.update(dict.fromkeys(seen, False))
+        return False
+
+    def _axes(self, value: Any) -> Collection[int] | None:
+        is_input = value.node().kind() == "prim::Param" and value.offset() < len(self._dynamic)
+        return self._dynamic[value.offset()] if is_input else None
+
+    def _is_source(self, value: Any, shape_only: bool) -> bool:
+        axes = self._axes(value)
+        return axes is not None and (bool(axes) or not shape_only)
+
+    def _operands(self, node: Any, shape_only: bool) -> Iterator[tuple[Any, bool]]:
+        kind, inputs = node.kind(), list(node.inputs())
+        if kind == "aten::size" and len(inputs) == 2:
+            axes, axis = self._axes(inputs[0]), inputs[1].toIValue()
+            if axes is not None and axis is not None:
+                rank = inputs[0].type().dim()
+                if axis % rank not in [dynamic % rank for dynamic in axes]:
+                    return
+        if shape_only and kind not in _PLUMBING:
+            is_opaque = not kind.startswith("aten::")
+            shape_only = not is_opaque and not _is_sized_by_data(kind.rstrip("_"), inputs, [])
+        for value in inputs:
+            is_tensor = "Tensor" in value.type().annotation_str
+            yield value, kind in _READS_SIZES_ONLY or (shape_only and is_tensor)
 
 
 def _is_complete(value: Any) -> bool:
