@@ -12,12 +12,13 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 CORE := python/onnxfix/_core.abi3.so
 CORE_SOURCES := $(wildcard csrc/*/*) include/onnxfix.h setup.py
 OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h tests/c/*.c))
+TORCH_TESTS := $(addprefix test-torch-,1.10 1.12 2.1 2.5 2.14 newest)
 PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
-	lint-c-format lint-c-tidy clean test-old-runtime test-torch-1.10 test-torch-1.12 test-torch-2.14
+	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-torches $(TORCH_TESTS)
 
 # Environments
 
@@ -40,6 +41,17 @@ pip = $(@D)/bin/python -m pip install -q
 .envs/torch-2.14/ready: pyproject.toml
 	$(venv) && $(pip) torch==2.14.1 torchvision==0.29.1
 	$(pip) $(call extra,torch) $(call extra,test) && touch $@
+
+.envs/torch-newest/ready: pyproject.toml
+	$(venv) && $(pip) --upgrade torch torchvision $(call extra,torch) $(call extra,test) && touch $@
+
+.envs/torch-2.5/ready:
+	$(conda) python=3.11 "pytorch=2.5.1=cpu*"
+	$(pip) "numpy<2" onnxscript $(call extra,test) && touch $@
+
+.envs/torch-2.1/ready:
+	$(conda) python=3.10 "pytorch=2.1.2=cpu*"
+	$(pip) "numpy<2" $(call extra,test) && touch $@
 
 .envs/torch-1.12/ready:
 	$(conda) python=3.10 "pytorch=1.12.1=cpu*"
@@ -66,8 +78,13 @@ demo: $(CORE) .envs/test/ready
 test: $(CORE) .envs/test/ready
 	.envs/test/bin/python $(PYTEST) $(TESTS)
 
-test-torch-1.10 test-torch-1.12 test-torch-2.14: test-%: $(CORE) .envs/%/ready
+$(TORCH_TESTS): test-%: $(CORE) .envs/%/ready
 	.envs/$*/bin/python $(PYTEST) tests/export
+
+test-torches: $(TORCH_TESTS)
+
+test-cases: $(CORE) .envs/torch-2.14/ready
+	ONNXFIX_EVERY_CASE=1 .envs/torch-2.14/bin/python $(PYTEST) tests/export/test_cases.py
 
 test-old-runtime: $(CORE) .envs/test/ready .envs/old-runtime/ready
 	ONNXFIX_OLD_PYTHON=$(CURDIR)/.envs/old-runtime/bin/python .envs/test/bin/python $(PYTEST) tests/lower
