@@ -63,12 +63,14 @@ class Value:
     shape: Shape | None = None
     # The contents of a constant that may hold sizes or axes, for shape inference.
     _integers: list[int] | None = None
+    # An operand's sizes in the example, where TorchScript has them. Other inputs may give others.
+    example_shape: Shape | None = None
 
     @property
     def rank(self) -> int | None:
         return None if self.shape is None else len(self.shape)
 
-    def known_as(self, shape: Shape) -> Value:
+    def known_as(self, shape: Shape | None) -> Value:
         return dataclasses.replace(self, shape=shape)
 
     __add__, __radd__ = _operator("Add"), _operator("Add", reflected=True)
@@ -100,11 +102,12 @@ class Node:
 
 @dataclasses.dataclass(frozen=True)
 class Example:
-    """What PyTorch made of the operator on the example. Its sizes need not hold for other inputs."""
+    """What PyTorch made of the operator on the example. Other inputs may give other sizes."""
 
     result_dtypes: Sequence[torch.dtype | None] = ()
     result_shapes: Sequence[Shape | None] = ()
     operand_strides: Sequence[Shape | None] = ()
+    unused_results: Sequence[int] = ()
 
 
 class Builder(abc.ABC):
@@ -113,7 +116,9 @@ class Builder(abc.ABC):
     # For complex rules: translates the operator at hand with other arguments, which are all real.
     on_reals: Callable[..., Any]
 
-    def __init__(self, exporter_opset: int, example: Example) -> None:
+    def __init__(self, opset: int, exporter_opset: int, example: Example) -> None:
+        # The opset that the file will have.
+        self.opset = opset
         self._exporter_opset = exporter_opset
         self._example = example
 
@@ -128,6 +133,10 @@ class Builder(abc.ABC):
     def result_count(self) -> int | None:
         """Return how many tensors the operator gave in the example, where that is known."""
         return len(self._example.result_dtypes) or None
+
+    def is_used(self, position: int) -> bool:
+        """Say whether anything reads a result. A symbolic may give None for one that is not."""
+        return position not in self._example.unused_results
 
     def operand_strides(self, position: int = 0) -> Shape | None:
         """Return the strides that an operand had in the example, where they are known."""

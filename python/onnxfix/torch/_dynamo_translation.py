@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape,
 from onnxfix.torch._complex import Complex, is_complex_type, nested, part_type
 from onnxfix.torch._registry import Symbolic
 from onnxfix.torch._state import replaced
+from onnxfix.torch._symbolics._common import Unsupported
 
 _PARTS = "onnxfix.parts"
 
@@ -54,7 +56,7 @@ class Translator:
 
     def _translation(self, symbolic: Symbolic, schema: Any) -> Callable[..., Any]:
         def translate(*args: Any, **kwargs: Any) -> Any:
-            g = _DynamoBuilder(self._domains, _example(self._node))
+            g = self._builder(_example(self._node))
             given = _by_name(schema, args, kwargs)
             values = [_argument(argument, given) for argument in schema.arguments]
             result = _signatures.call(symbolic, g, schema, values)
@@ -62,6 +64,10 @@ class Translator:
 
         self._ours.add(translate)
         return translate
+
+    def _builder(self, example: Example) -> _DynamoBuilder:
+        opset = getattr(self._symbolics, "opset", _versions.dynamo_opsets()[0])
+        return _DynamoBuilder(opset, self._domains, example)
 
     def _stock(self) -> Any:
         for entry in self._registry.get_decomps(self._node.target):
@@ -84,7 +90,7 @@ class Translator:
 
     def _apply_complex(self, rule: Symbolic, schema: Any, /, *args: Any, **kwargs: Any) -> Any:
         node = self._node
-        g = _DynamoBuilder(self._domains, _example(node))
+        g = self._builder(_example(node))
         given, traced = _by_name(schema, args, kwargs), _by_name(schema, node.args, node.kwargs)
         values = [
             _as_parts(g, _argument(argument, given), traced.get(argument.name))
@@ -95,7 +101,7 @@ class Translator:
             reals = _signatures.in_order(schema, new_args, new_kwargs)
             result = NotImplemented
             if schema.name in self._symbolics:
-                inner = _DynamoBuilder(self._domains, _complex.of_parts(_example(node)))
+                inner = self._builder(_complex.of_parts(_example(node)))
                 result = _signatures.call(self._symbolics[schema.name], inner, schema, reals)
             if result is NotImplemented:
                 raw = dict(given)
@@ -129,12 +135,21 @@ def _example(node: Any) -> Example:
     return Example(
         [getattr(result, "dtype", None) for result in results],
         [_certain(x.shape) if isinstance(x, torch.Tensor) else None for x in results],
-        [_certain(x.stride()) if _is_strided(x) else None for x in operands],
+        [*map(_strides, operands)],
+        [position for position in range(len(results)) if not _is_used(node, position)],
     )
 
 
-def _is_strided(item: Any) -> bool:
-    return isinstance(item, torch.Tensor) and item.layout == torch.strided
+def _is_used(node: Any, position: int) -> bool:
+    return any(
+        user.target is not operator.getitem or (user.args[1] == position and user.users)
+        for user in node.users
+    )
+
+
+def _strides(item: Any) -> Shape | None:
+    is_strided = isinstance(item, torch.Tensor) and item.layout == torch.strided
+    return _certain(item.stride()) if is_strided else None
 
 
 def _has_complex(nodes: Sequence[Any]) -> bool:
@@ -197,17 +212,17 @@ def _wrap(item: Any) -> Any:
 
 
 class _DynamoBuilder(Builder):
-    def __init__(self, domains: Mapping[str, int], example: Example) -> None:
+    def __init__(self, opset: int, domains: Mapping[str, int], example: Example) -> None:
         import onnxscript.evaluator
 
-        super().__init__(_versions.dynamo_opsets()[0], example)
+        super().__init__(opset, _versions.dynamo_opsets()[0], example)
         self._recorder: Any = onnxscript.evaluator.default()
         self._domains = domains
         self._unclaimed: set[Any] = set()
 
     def unwrap(self, result: Any) -> Any:
         if isinstance(result, (list, tuple)):
-            return [self.unwrap(item) for item in result]
+            return [self.unwrap(self._or_stand_in(*entry)) for entry in enumerate(result)]
         if isinstance(result, Complex):
             handle = self.unwrap(_complex.to_pairs(self, result))
             handle.meta[_PARTS] = result
@@ -219,6 +234,11 @@ class _DynamoBuilder(Builder):
             result = self.op("Identity", result)
         self._unclaimed.remove(result._handle)
         return result._handle
+
+    def _or_stand_in(self, position: int, result: Any) -> Any:
+        if result is None and self.is_used(position):
+            raise Unsupported(f"result {position} of the operator has no translation")
+        return self.constant([], self.result_dtype(position)) if result is None else result
 
     def _add(self, node: Node) -> Sequence[Any]:
         from onnxscript import ir

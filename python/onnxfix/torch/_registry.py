@@ -35,13 +35,21 @@ def register_symbolic(op: str, fn: Symbolic, *, min_opset: int | None = None) ->
     _registered.setdefault(op, {})[min_opset or 1] = fn
 
 
-def symbolics(exporter: str, opset: int) -> dict[str, Symbolic]:
+class Table(dict[str, Symbolic]):
+    """The symbolics of one export, by operator."""
+
+    # The opset that they were chosen for.
+    opset: int
+
+
+def symbolics(exporter: str, opset: int) -> Table:
     """Return the symbolic for each operator that has one in an export at ``opset``."""
-    table = {
-        op: function
+    table = Table(
+        (op, function)
         for op, function, exporters, opsets in BUILT_IN
         if exporter in exporters and opset in opsets
-    }
+    )
+    table.opset = opset
     for op, versions in _registered.items():
         usable = [version for version in versions if version <= opset]
         if usable:

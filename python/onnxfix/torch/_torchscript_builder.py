@@ -9,6 +9,7 @@ import torch
 
 from onnxfix.torch import _dtypes
 from onnxfix.torch._builder import Builder, Example, Node, Shape, Value
+from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._traced_shapes import annotate, tensor_type
 
 
@@ -28,9 +29,18 @@ def tensors_of(output: Any) -> list[Any]:
     return next((list(user.outputs()) for user in users if user.kind() == "prim::ListUnpack"), [])
 
 
+def results_of(node: Any) -> list[Any]:
+    return [value for output in node.outputs() for value in tensors_of(output)]
+
+
 def example_of(node: Any) -> Example:
-    types = [tensor_type(value) for output in node.outputs() for value in tensors_of(output)]
-    return Example([t[0] for t in types], [t[1] for t in types], [*map(_strides, node.inputs())])
+    results = results_of(node)
+    return Example(
+        [tensor_type(result)[0] for result in results],
+        [tensor_type(result)[1] for result in results],
+        [*map(_strides, node.inputs())],
+        [position for position, result in enumerate(results) if not result.uses()],
+    )
 
 
 def _strides(value: Any) -> Shape | None:
@@ -48,14 +58,17 @@ def declare(value: Value) -> None:
 
 
 class TorchScriptBuilder(Builder):
-    def __init__(self, graph: Any, opset: int, example: Example) -> None:
-        super().__init__(opset, example)
+    def __init__(self, graph: Any, opset: int, exporter_opset: int, example: Example) -> None:
+        super().__init__(opset, exporter_opset, example)
         self._graph = graph
 
     def unwrap(self, result: Any, node: Any) -> Any:
         """Return a symbolic's result as the translation of ``node``."""
         if node.outputsSize() > 1:
-            return tuple(map(self._handle_of, as_list(result)))
+            for position, (item, output) in enumerate(zip(as_list(result), node.outputs())):
+                if item is None and output.uses():
+                    raise Unsupported(f"result {position} of the operator has no translation")
+            return tuple(None if x is None else self._handle_of(x) for x in as_list(result))
         if not is_list(node.output()) and len(as_list(result)) == 1:
             (result,) = as_list(result)
         return self._handle_of(result)

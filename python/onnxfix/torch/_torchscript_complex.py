@@ -35,12 +35,12 @@ class ComplexValues:
     def are_in(self, node: Any) -> bool:
         return any(value in self for value in (*node.inputs(), *node.outputs()))
 
-    def refuse_unless_carrier(self, node: Any, op: str, opset: int) -> None:
-        if op.startswith("aten::") or op in _BLIND_TO_PAIRS:
-            if not _versions.has_custom_symbolic(op, opset):
-                raise Unsupported(
-                    f"{op} has no translation for complex tensors; apply it to .real and .imag"
-                )
+    def refuse_unless_carrier(self, op: str, opset: int) -> None:
+        computes = op.startswith("aten::") or op in _BLIND_TO_PAIRS
+        if computes and not _versions.has_custom_symbolic(op, opset):
+            raise Unsupported(
+                f"{op} has no translation for complex tensors; write it with .real and .imag"
+            )
 
     def follow(self, node: Any) -> None:
         """Mark the outputs of a node that hands values on, since a script gives them no type."""
@@ -93,8 +93,9 @@ def _dtype_in(node: Any) -> torch.dtype | None:
     if node.kind() != "prim::Constant" or not node.hasAttribute("value"):
         return None
     number = node.t("value") if node.kindOf("value") == "t" else None
-    is_number = number is not None and number.dim() == 0 and number.dtype == torch.int64
-    return _dtypes.FROM_JIT_NUMBER.get(int(number)) if is_number else None
+    if number is None or number.dim() != 0 or number.dtype != torch.int64:
+        return None
+    return _dtypes.FROM_JIT_NUMBER.get(int(number))
 
 
 @contextlib.contextmanager

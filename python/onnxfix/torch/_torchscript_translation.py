@@ -83,7 +83,7 @@ class Translator:
     def _pass_pairs(self, call: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Leave a node to torch if it only carries complex values, or is the user's own."""
         node = call[2]
-        self._complex.refuse_unless_carrier(node, _operator_of(node), self._opset)
+        self._complex.refuse_unless_carrier(_operator_of(node), self._opset)
         result = self._stock_function(*call, **keywords)
         for traced, output in zip(node.outputs(), as_list(result)):
             if output is not None and traced in self._complex:
@@ -147,9 +147,9 @@ class Translator:
         named = inspect.signature(self._stock_function).bind(*call, **keywords).arguments
         graph = _versions.torchscript_graph(named, call[2], self._opset)
         example = building.example_of(call[2])
-        return TorchScriptBuilder(
-            graph, self._opset, _complex.of_parts(example) if of_parts else example
-        )
+        example = _complex.of_parts(example) if of_parts else example
+        asked = getattr(self._symbolics, "opset", self._opset)
+        return TorchScriptBuilder(graph, asked, self._opset, example)
 
     def _unwrap(self, g: TorchScriptBuilder, result: Any, node: Any) -> Any:
         outputs = list(node.outputs())
@@ -159,7 +159,7 @@ class Translator:
             self._complex.mark(traced, isinstance(item, Complex) or self._gives_pairs(node, traced))
             if isinstance(item, Complex) and not is_whole_list:
                 self._complex.remember(traced, item)
-        traced_items = [value for output in outputs for value in building.tensors_of(output)]
+        traced_items = building.results_of(node)
         for position, item in enumerate(items):
             if isinstance(item, Complex):
                 with _signatures.building_with(g):
@@ -199,7 +199,7 @@ class Translator:
                 for position, value in _signatures.changed(schema, values, reals).items():
                     inputs[position] = g.as_argument(value)
                 result = _items(self._stock_function(*call[:3], inputs, *call[4:], **keywords))
-            traced = [value for output in node.outputs() for value in building.tensors_of(output)]
+            traced = building.results_of(node)
             if not isinstance(result, (list, tuple)):
                 return self._as_part(node.outputsAt(0), result)
             if len(traced) != len(result):
@@ -263,7 +263,7 @@ class Translator:
             shape is None or may_be_copied or self._traced.is_fixed(traced)
         ):
             shape = traced_shape
-        return Value(value, part_type(dtype or traced_dtype), shape)
+        return Value(value, part_type(dtype or traced_dtype), shape, None, tensor_type(traced)[1])
 
 
 def _operator_of(node: Any) -> str:
@@ -283,13 +283,20 @@ def _matching_schemas(op: str, node: Any) -> list[Any]:
     if op == _CHUNK:
         return [torch._C.parse_schema(f"{_CHUNK}(Tensor self) -> Tensor[]")]
     inputs = list(node.inputs())
-    return [
+    fitting = [
         schema
         for schema in torch._C._jit_get_schemas_for_operator(op)
         if len(schema.arguments) == len(inputs)
         and _signatures.is_functional(schema)
         and all(map(_fits, schema.arguments, inputs))
     ]
+    return [s for s in fitting if all(map(_has_usual_rank, s.arguments, inputs))] or fitting
+
+
+def _has_usual_rank(formal: Any, value: Any) -> bool:
+    """A tensor that stands for one number has no axis."""
+    shape = tensor_type(value)[1]
+    return _signatures.base_type(formal) not in (*_PYTHON_TYPES, "number", "Scalar") or not shape
 
 
 def _fits(formal: Any, value: Any) -> bool:

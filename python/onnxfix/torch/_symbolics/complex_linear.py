@@ -110,7 +110,7 @@ def _product(
     def term(parts: list[Value], power: int) -> Value:
         given = dict(zip(positions, parts))
         if addend is not None and bias is not None:
-            given[addend] = pending.pop(power, None) or zeros_like(bias.real)
+            given[addend] = pending.pop(power) if power in pending else zeros_like(bias.real)
         result: Value = _call(g, args, kwargs, given)
         return result
 

@@ -19,7 +19,7 @@ _LARGEST_UNROLLED_POWER = 64
 def working_type(g: Builder, *args: Any) -> torch.dtype | None:
     """Return the type of the result's parts, or else of the widest complex argument's."""
     if is_complex_type(g.result_dtype()):
-        return part_type(g.result_dtype())  # type: ignore[no-any-return]
+        return part_type(g.result_dtype())
     items = [item for arg in args for item in (arg if isinstance(arg, list) else [arg])]
     asked = [part_type(item) for item in items if is_complex_type(item)]
     found = asked or [item.real.dtype for item in items if isinstance(item, Complex)]
