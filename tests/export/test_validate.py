@@ -40,7 +40,7 @@ def test_mismatch_as_an_error(path: Path, exporter: dict[str, Any], off_by_a_hal
 
 
 def test_off_and_tolerances(path: Path, off_by_a_half: Apply) -> None:
-    x = torch.ones(3)
+    x = torch.full((3,), 3.0)
     assert export(off_by_a_half, x, path, validate="off", **TORCHSCRIPT).max_error is None
     assert export(off_by_a_half, x, path, atol=0.6, **TORCHSCRIPT).max_error > 0.4
     assert export(off_by_a_half, x, path, rtol=0.6, **TORCHSCRIPT).max_error > 0.4

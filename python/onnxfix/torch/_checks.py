@@ -1,32 +1,117 @@
-"""Hold the repaired model against the eager one, and against the dynamic axes asked for."""
+"""Judge an export by its results and its dynamic axes, and tell the user what is wrong with it."""
 
 from __future__ import annotations
 
 import dataclasses
-import random
+import enum
 import threading
 from numbers import Real
-from pathlib import Path
-from typing import Any
-
-import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from onnxfix import _errors, _validation
-from onnxfix._model import Model
-from onnxfix._validation import CannotRun, RunFailed
+from onnxfix._validation import CannotRun
 from onnxfix.torch import _failures, _trees
-from onnxfix.torch._request import RawExport, Request
+from onnxfix.torch._request import RawExport
+from onnxfix.torch._trials import Mismatch, Trials
 
 _LEVELS = ("warn", "error", "off")
-_ERROR_FOR = {
-    _errors.MismatchWarning: _errors.MismatchError,
-    _errors.ValidationSkippedWarning: _errors.ValidationError,
-    _errors.DynamicAxisWarning: _errors.ValidationError,
+
+
+class FrozenAxisWarning(_errors.DynamicAxisWarning, _errors.MismatchWarning):
+    """An axis is declared dynamic, but the results differ at another size."""
+
+
+_ERRORS_FOR: dict[type[Warning], tuple[type[_errors.Error], ...]] = {
+    _errors.MismatchWarning: (_errors.MismatchError,),
+    FrozenAxisWarning: (_errors.MismatchError, _errors.ValidationError),
+    _errors.ValidationSkippedWarning: (_errors.ValidationError,),
+    _errors.DynamicAxisWarning: (_errors.ValidationError,),
 }
 
 _said_runtime_is_missing = threading.Event()
+
+
+class Grade(enum.IntEnum):
+    """How good an export is, the best first."""
+
+    RIGHT = enum.auto()
+    RIGHT_ON_THE_EXAMPLE = enum.auto()
+    WRONG = enum.auto()
+
+
+@dataclasses.dataclass
+class Verdict:
+    # Sentences on axes that cannot take another size, by input and index.
+    fixed_axes: dict[tuple[str, int], str]
+    unknown_values: list[str]
+    trials: Trials | None = None
+    mismatch: Mismatch | None = None
+    # Why the results were not compared, or not all of them.
+    skipped: str | None = None
+    max_error: float | None = None
+    has_run: bool = False
+
+    @property
+    def grade(self) -> Grade:
+        if (self.mismatch and not self.mismatch.inputs) or self._cannot_be_loaded:
+            return Grade.WRONG
+        return Grade.RIGHT_ON_THE_EXAMPLE if self.mismatch or self.fixed_axes else Grade.RIGHT
+
+    @property
+    def _cannot_be_loaded(self) -> bool:
+        return self.trials is not None and self.trials.runtime.blames_the_graph
+
+    def beats(self, other: Verdict) -> bool:
+        return self.has_run and self.grade < other.grade
+
+    def faults(self) -> list[tuple[type[Warning], str]]:
+        """Return what the export gets wrong, the gravest first."""
+        faults: list[tuple[type[Warning], str]] = []
+        if self.mismatch:
+            where, problems = self.mismatch.where, "; ".join(self.mismatch.problems)
+            message = f"The export differs from PyTorch {where}: {problems}"
+            if self.mismatch.axes:
+                axes = " and ".join(map(str, self.mismatch.axes[:4]))
+                message = (
+                    f"Dynamic axes were not honoured: {axes} cannot take every size. {message}"
+                )
+            kind = FrozenAxisWarning if self.mismatch.axes else _errors.MismatchWarning
+            faults.append((kind, message))
+        if self.fixed_axes or self.unknown_values:
+            problems = "; ".join((*self.unknown_values, *self.fixed_axes.values()))
+            faults.append(
+                (_errors.DynamicAxisWarning, f"Dynamic axes were not honoured: {problems}")
+            )
+        if self.skipped:
+            faults.append(_not_validated(self.skipped))
+        return faults
+
+    def run(self, trials: Trials, guarded: RawExport, first: Verdict | None) -> None:
+        """Fill in the results, up to the first mismatch. ``first`` is on the other exporter."""
+        self.trials = trials
+        try:
+            self.mismatch = trials.on_the_example()
+            self.has_run = True
+            self.mismatch = (
+                self.mismatch or trials.on_other_values() or trials.at_other_sizes(guarded)
+            )
+        except CannotRun as reason:
+            self.skipped = str(reason)
+        finally:
+            trials.runtime.session = None  # Its weights take as much memory as the model's.
+
+        if self.has_run and trials.runtime.refusal:
+            self.skipped = f"only a float32 copy of it was run, as {trials.runtime.refusal}"
+        if trials.is_all_random and not self.mismatch:
+            self.skipped = "the model's outputs are random, so only their shapes were compared"
+        elif self.has_run:
+            self.max_error = trials.max_error
+        # Several inputs may have to agree in ways that the search for sizes does not find.
+        for axis in trials.stuck:
+            was_fixed = first is not None and (axis.owner, axis.index) in first.fixed_axes
+            if was_fixed or len(_trees.tensors(trials.eager.arguments({}))) == 1:
+                self.fixed_axes[axis.owner, axis.index] = (
+                    f"{axis} is {axis.size}, and the model itself fails at every other size tried"
+                )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,116 +133,26 @@ class Checks:
         if _validation.has_runtime():
             return True
         if self.level == "error" or not _said_runtime_is_missing.is_set():
-            self._skip("onnxruntime is not installed (pip install onnxruntime)")
+            self._complain(
+                *_not_validated("onnxruntime is not installed (pip install onnxruntime)")
+            )
             _said_runtime_is_missing.set()
         return False
 
-    def check_dynamic_axes(self, request: Request, raw: RawExport, model: Model) -> None:
-        shapes = {info.name: info.shape for info in model.inputs}
-        known = {*shapes, *(info.name for info in model.outputs), *request.weights()}
-        known.update(request.option("input_names") or ())
-        problems = []
-        for value, axes in raw.dynamic_axes.items():
-            if axes and value not in known:
-                problems.append(f"'{value}' is neither an input nor an output")
-            shape = shapes.get(value) or ()
-            problems += [
-                f"axis {axis} ('{name}') of input '{value}' is fixed at {shape[axis]}"
-                for axis, name in axes.items()
-                if -len(shape) <= axis < len(shape) and isinstance(shape[axis], int)
-            ]
-        if problems:
-            message = "Dynamic axes were not honoured: " + "; ".join(problems)
-            self._complain(message, _errors.DynamicAxisWarning)
+    def report(self, verdict: Verdict, notes: list[str]) -> None:
+        """Warn of each fault, or raise the gravest. ``notes`` are sentences to add to that one."""
+        for position, (kind, message) in enumerate(verdict.faults()):
+            has_notes = notes and position == 0
+            self._complain(
+                kind, " ".join([f"{message.rstrip('.')}.", *notes]) if has_notes else message
+            )
 
-    def check_outputs(
-        self, request: Request, raw: RawExport, model: Model, path: Path
-    ) -> float | None:
-        """Run the copy of ``model`` at ``path``. Return the largest error, if it was measured."""
-        try:
-            comparison = self._compare(request, raw, model, path)
-        except CannotRun as reason:
-            self._skip(str(reason))
-            return None
-        except RunFailed as reason:
-            comparison = _validation.Comparison(float("inf"), [str(reason)])
-        if comparison.mismatches:
-            message = "The export differs from PyTorch on the example inputs: "
-            self._complain(message + "; ".join(comparison.mismatches), _errors.MismatchWarning)
-        return comparison.max_error
-
-    def _compare(
-        self, request: Request, raw: RawExport, model: Model, path: Path
-    ) -> _validation.Comparison:
-        actual = _validation.run(path, _feeds(request, raw, model))
-        expected = _eager_outputs(request, raw, actual)
-        comparison = _validation.compare(actual, expected, self.rtol, self.atol)
-        if comparison.mismatches:
-            again = [("", output) for output in _eager_outputs(request, raw, actual, reseed=True)]
-            if _validation.compare(again, expected, self.rtol, self.atol).mismatches:
-                raise CannotRun("the model's outputs are random")
-        return comparison
-
-    def _skip(self, reason: str) -> None:
-        self._complain(f"The export was not validated: {reason}", _errors.ValidationSkippedWarning)
-
-    def _complain(self, message: str, category: type[_errors.OnnxfixWarning]) -> None:
+    def _complain(self, kind: type[Warning], message: str) -> None:
         if self.level == "error":
-            raise _failures.catchable(_ERROR_FOR[category], message)
-        _failures.warn(message, category)
+            error, *also = _ERRORS_FOR[kind]
+            raise _failures.catchable(error, message, also)
+        _failures.warn(message, kind)
 
 
-def _feeds(request: Request, raw: RawExport, model: Model) -> dict[str, Any]:
-    available = {**request.weights(), **raw.feeds}
-    feeds: dict[str, Any] = {}
-    for info in model.inputs:
-        if info.name not in available:
-            raise CannotRun(f"there is no example value for the input '{info.name}'")
-        value = available[info.name]
-        if isinstance(value, list) and _trees.tensors(value):
-            feeds[info.name] = [_to_numpy(item) for item in value]
-        elif isinstance(value, torch.Tensor):
-            feeds[info.name] = _to_numpy(value)
-        elif value is not None:
-            feeds[info.name] = np.asarray(value, dtype=info.dtype)
-    return feeds
-
-
-def _eager_outputs(
-    request: Request, raw: RawExport, actual: list[tuple[str, NDArray[Any]]], reseed: bool = False
-) -> list[NDArray[Any]]:
-    with request.preserving_state():
-        if reseed:
-            _reseed()
-        try:
-            leaves = _trees.leaves(raw.run_eager())
-        except Exception as error:
-            raise CannotRun(f"the model fails in PyTorch: {error}") from error
-        # A Python number is an output if it was a tensor or a symbol while the model was traced.
-        results = [leaf for leaf in leaves if isinstance(leaf, (torch.Tensor, int, float))]
-        if len(results) != len(actual):
-            return [_to_numpy(tensor) for tensor in _trees.tensors(results)]
-        return [
-            _to_numpy(leaf) if isinstance(leaf, torch.Tensor) else np.asarray(leaf, output.dtype)
-            for leaf, (_, output) in zip(results, actual)
-        ]
-
-
-def _reseed() -> None:
-    random.seed(random.getrandbits(32))
-    np.random.seed(np.random.randint(2**31))
-    seed = int(torch.randint(2**31, ()))
-    torch.default_generator.manual_seed(seed)
-    if torch.cuda.is_initialized():
-        torch.cuda.manual_seed_all(seed)
-
-
-def _to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
-    # A copy, since the tensor may be part of the state that is about to be restored.
-    tensor = tensor.detach()
-    try:
-        if tensor.is_complex():
-            tensor = torch.view_as_real(tensor.resolve_conj())
-        return np.array(tensor.cpu().numpy(), order="C")
-    except (TypeError, RuntimeError) as error:
-        raise CannotRun(f"a {tensor.dtype} tensor cannot be given to numpy: {error}") from error
+def _not_validated(reason: str) -> tuple[type[Warning], str]:
+    return _errors.ValidationSkippedWarning, f"The export was not validated: {reason}"

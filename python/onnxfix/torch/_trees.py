@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import collections
+import copy
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -41,6 +43,25 @@ def leaves(tree: Any) -> list[Any]:
 
 def tensors(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def with_tensors(tree: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
+    """Return a tree of new containers, with ``replace(tensor)`` in place of each tensor."""
+    if isinstance(tree, torch.Tensor):
+        return replace(tree)
+    registered = _pytree.SUPPORTED_NODES.get(type(tree))
+    if registered is not None:
+        items, context = registered.flatten_fn(tree)
+        return registered.unflatten_fn([with_tensors(item, replace) for item in items], context)
+    if isinstance(tree, (list, tuple)):
+        items = [with_tensors(item, replace) for item in tree]
+        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    if isinstance(tree, Mapping):
+        mapping: Any = copy.copy(tree) if isinstance(tree, (dict, collections.UserDict)) else {}
+        for key, item in tree.items():
+            mapping[key] = with_tensors(item, replace)
+        return mapping
+    return tree
 
 
 def with_distinct_tensors(tree: Any) -> Any:

@@ -1,0 +1,130 @@
+"""Try the exporters in turn until one's graph is right, and settle on the best."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from pathlib import Path
+
+from onnxfix._errors import Error, FallbackWarning
+from onnxfix._model import Model
+from onnxfix._report import Report
+from onnxfix._validation import CannotRun
+from onnxfix.torch import _axes, _diagnosis, _dynamo, _failures, _torchscript
+from onnxfix.torch._checks import Checks, Grade, Verdict
+from onnxfix.torch._request import RawExport, Request
+from onnxfix.torch._trials import Trials
+from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
+
+_EXPORTERS = {DYNAMO: _dynamo.export, TORCHSCRIPT: _torchscript.export}
+# onnxruntime runs these spellings of GridSample only with a library of theirs.
+_PLUGIN_SPELLINGS = ("mmdeploy", "mmcv")
+
+
+@dataclasses.dataclass
+class Attempt:
+    exporter: str
+    raw: RawExport
+    model: Model
+    report: Report
+    verdict: Verdict
+
+
+class Attempts:
+    def __init__(
+        self,
+        request: Request,
+        checks: Checks,
+        fix: functools.partial[Report],
+        folder: Path,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        """``folder`` is for scratch files, and ``stack`` closes the models."""
+        self._request, self._checks, self._fix = request, checks, fix
+        self._folder, self._stack = folder, stack
+        self._runs_model = checks.will_run_the_model()
+        self._made: list[Attempt] = []
+        self._failures: dict[str, Exception] = {}
+        self._earlier: RawExport | None = None
+
+    def best(self) -> Attempt:
+        """Return the export to deliver, having warned of its faults, or raise."""
+        request = self._request
+        for exporter in request.exporters:
+            attempt = self._make(exporter)
+            if attempt is not None:
+                self._judge(attempt)
+                self._made.append(attempt)
+                # An export that cannot be run is never known to be the better one.
+                if attempt.verdict.grade == Grade.RIGHT or attempt.verdict.trials is None:
+                    break
+        if not self._made:
+            cause = self._failures[request.first_choice]
+            raise _diagnosis.failure(request, self._failures, self._fix) from cause
+
+        first, last = self._made[0], self._made[-1]
+        best = last if last.verdict.beats(first.verdict) else first
+        if best.exporter != request.first_choice:
+            reason = self._why_not(request.first_choice)
+            message = f"Exported with the {best.exporter} exporter instead. {reason}"
+            _failures.warn(message, FallbackWarning)
+        self._checks.report(best.verdict, self._notes(best))
+        best.report.exporter, best.report.max_error = best.exporter, best.verdict.max_error
+        return best
+
+    def _make(self, exporter: str) -> Attempt | None:
+        request, earlier = self._request, self._earlier
+        path = self._folder / exporter / "raw.onnx"
+        path.parent.mkdir()
+        with contextlib.ExitStack() as on_failure:
+            try:
+                with request.preserving_state(), _diagnosis.explaining(request, exporter):
+                    self._earlier = raw = _EXPORTERS[exporter](request, path, earlier)
+                model = on_failure.enter_context(raw.open())
+                report = self._fix(model)
+            except Exception as error:
+                if isinstance(error, Error):  # The scratch file's name would only confuse.
+                    error.args = (str(error).removeprefix(f"{path}: "),)
+                self._failures[exporter] = error
+                return None
+            self._stack.push(on_failure.pop_all())
+        if earlier is not None and raw.exported_program is None:
+            raw.exported_program = earlier.exported_program
+        verdict = Verdict(_axes.fixed(raw, model), _axes.unknown(request, raw, model))
+        return Attempt(exporter, raw, model, report, verdict)
+
+    def _judge(self, attempt: Attempt) -> None:
+        if not self._runs_model:
+            return
+        runnable = attempt.model
+        if self._fix.keywords["grid_sample"] in _PLUGIN_SPELLINGS:
+            runnable = self._stack.enter_context(attempt.raw.open())
+            self._fix(runnable, grid_sample="com.microsoft")
+        path = self._folder / attempt.exporter / "repaired.onnx"
+        tolerances = self._checks.rtol, self._checks.atol
+        try:
+            trials = Trials(
+                self._request, attempt.raw, attempt.exporter, runnable, path, tolerances
+            )
+        except CannotRun as reason:
+            attempt.verdict.skipped = str(reason)
+            return
+        # The second exporter is held to the sizes that torch.export's guards point at, too.
+        first = self._made[0] if self._made else None
+        guarded = first if first is not None and first.exporter == DYNAMO else attempt
+        attempt.verdict.run(trials, guarded.raw, first.verdict if first else None)
+
+    def _why_not(self, exporter: str) -> str:
+        if exporter in self._failures:
+            return _diagnosis.brief(self._request, exporter, self._failures[exporter])
+        verdict = next(attempt.verdict for attempt in self._made if attempt.exporter == exporter)
+        _, fault = verdict.faults()[0]
+        return f"With the {exporter} exporter: {fault}"
+
+    def _notes(self, best: Attempt) -> list[str]:
+        notes = []
+        for attempt in self._made:
+            if attempt is not best and best.exporter == self._request.first_choice:
+                notes.append(f"The {attempt.exporter} exporter does no better.")
+        return notes
