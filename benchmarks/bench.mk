@@ -9,7 +9,7 @@ BENCH_PYTHON := PYTHONPATH= .envs/bench/bin/python
 bench_step = $(BENCH_PYTHON) -m benchmarks.$(1) --corpus "$(BENCH_CORPUS)"
 bench_models = --models $(patsubst %,'%',$(BENCH_MODELS))
 
-.PHONY: bench
+.PHONY: bench bench-export
 
 .envs/bench/ready: benchmarks/requirements.txt
 	$(PYTHON) -m venv $(@D)
@@ -25,3 +25,10 @@ bench: .envs/bench/ready
 	$(call bench_step,timing) $(bench_models)
 	$(call bench_step,scale)
 	$(call bench_step,report) --page "$(BENCH_PAGE)"
+
+bench-export: .envs/bench/ready
+	$(BENCH_PYTHON) -m pip install -q --force-reinstall --no-deps .
+	$(BENCH_PYTHON) -m benchmarks.opinfo --results build/results/opinfo --opsets 11 17 \
+		--tools onnxfix onnxfix-torchscript dynamo torchscript
+	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo
+	$(BENCH_PYTHON) -m benchmarks.export_report build/results

@@ -21,7 +21,7 @@ _MARKS = {
 }
 
 
-def _section(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def section(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     body = [" | ".join(str(cell).replace("|", "\\|") for cell in row) for row in rows]
     lines = [" | ".join(header), " | ".join("---" for _ in header), *body]
     table = "\n".join(f"| {line} |" for line in lines)
@@ -91,7 +91,7 @@ def summary(models: list[Results]) -> str:
         "tool finished."
     )
     header = ["", *(f"{tool} {', '.join(v)}".strip() for tool, v in zip(ran, versions))]
-    return _section("Summary", note, header, rows)
+    return section("Summary", note, header, rows)
 
 
 def wall_time(models: list[Results]) -> str:
@@ -115,7 +115,7 @@ def wall_time(models: list[Results]) -> str:
         f"Median load average: {statistics.median(record['load'] for record in records):.1f}."
     )
     header = ["Model", "Floor, s", "onnxfix, s", "Fastest peer, s", "Peer", "Speed-up"]
-    return _section("Wall time", note, header, rows)
+    return section("Wall time", note, header, rows)
 
 
 def nodes(models: list[Results]) -> str:
@@ -128,7 +128,7 @@ def nodes(models: list[Results]) -> str:
         for model, (name, *cells) in zip(models, _by_tool(models, cell))
     ]
     note = "Marks: " + ", ".join(f"{mark} {fault}" for fault, mark in _MARKS.items()) + "."
-    return _section("Nodes", note, ["Model", "File, MB", "Original", *SIMPLIFIERS], rows)
+    return section("Nodes", note, ["Model", "File, MB", "Original", *SIMPLIFIERS], rows)
 
 
 def shapes(models: list[Results]) -> str:
@@ -144,7 +144,7 @@ def shapes(models: list[Results]) -> str:
         row[2:2] = [ours.get("depend_on_data", "-"), ours.get("missed", "-")]
     note = "The two counts divide the values that onnxfix leaves without such a shape."
     header = ["Model", "onnxfix", "Depend on data", "Missed", *PEERS]
-    return _section("Shapes stated in terms of the input dimensions", note, header, rows)
+    return section("Shapes stated in terms of the input dimensions", note, header, rows)
 
 
 def resources(models: list[Results]) -> str:
@@ -155,7 +155,7 @@ def resources(models: list[Results]) -> str:
     machines = {r["machine"] for m in models for r in m.records.values() if "machine" in r}
     note = f"Machine: {'; '.join(sorted(machines))}." if machines else ""
     header = ["Model", *SIMPLIFIERS]
-    return _section("CPU time and peak memory", note, header, _by_tool(models, cell))
+    return section("CPU time and peak memory", note, header, _by_tool(models, cell))
 
 
 def _surplus(model: Results, peer: str) -> str:
@@ -171,12 +171,12 @@ def losses(models: list[Results]) -> str:
         if peer and ours and ours["nodes"] > (theirs := model.records[peer]["nodes"]):
             rows.append([model.name, ours["nodes"], f"{theirs} ({peer})", _surplus(model, peer)])
     header = ["Model", "onnxfix", "Best peer", "Difference by operator"]
-    return _section("Where onnxfix leaves more nodes than a peer", "", header, rows)
+    return section("Where onnxfix leaves more nodes than a peer", "", header, rows)
 
 
 def faults(models: list[Results]) -> str:
     rows = [[m.name, ", ".join(m.faults("onnxfix"))] for m in models if m.faults("onnxfix")]
-    return _section("Where onnxfix fails a check", "", ["Model", "Fault"], rows)
+    return section("Where onnxfix fails a check", "", ["Model", "Fault"], rows)
 
 
 def gaps(corpus: Corpus, models: list[Results]) -> str:
@@ -188,7 +188,7 @@ def gaps(corpus: Corpus, models: list[Results]) -> str:
                 cause = " ".join(run["error"].split())[:160]
                 rows.append([model.name, f"run at the {size} size", f"`{cause}`"])
     note = "These fail before any of the tools has touched the model."
-    return _section("Gaps in the corpus", note, ["Model", "Step", "Error"], rows)
+    return section("Gaps in the corpus", note, ["Model", "Step", "Error"], rows)
 
 
 def _cost(run: Record, clock: str) -> str:
@@ -209,7 +209,7 @@ def many_nodes(corpus: Corpus) -> str:
             rows[-1].append(f"{large['nodes']:,}")
     note = f"CPU time and peak memory of `onnxfix fix`. Machine: {'; '.join(sorted(machines))}."
     header = ["Graph", "50,000 nodes", "500,000 nodes", "Time ratio", "Memory ratio", "Nodes left"]
-    return _section("Many nodes", note, header, rows)
+    return section("Many nodes", note, header, rows)
 
 
 def many_bytes(corpus: Corpus) -> str:
@@ -222,4 +222,4 @@ def many_bytes(corpus: Corpus) -> str:
     ]
     note = f"One run each on a model with external data. Machine: {record['machine']}."
     header = ["Tool", "Wall time and peak memory", "CPU time, s", "Written, MB"]
-    return _section("A large model", note, header, rows)
+    return section("A large model", note, header, rows)
