@@ -28,8 +28,6 @@ class Agreement:
     eager: Eager
     rtol: float | None
     atol: float | None
-    # The runtime's own absolute error, which no output is too small to have.
-    least_atol: float = 0.0
     # Types that the runtime computes as float32.
     as_float32: frozenset[str] = frozenset()
     random: set[int] = dataclasses.field(default_factory=set)
@@ -68,10 +66,7 @@ class Agreement:
         ]
 
     def _matched(self, result: Result, got: Sequence[NDArray[Any]]) -> list[Output]:
-        # A Python number is an output if it was a tensor or a symbol while the model was traced.
-        outputs = result.outputs
-        if len(outputs) != len(got):
-            outputs = [output for output in outputs if output.dtype is not None]
+        outputs = _without_constants(result.outputs, got)
         if len(outputs) != len(got):
             return outputs
         return [
@@ -89,7 +84,7 @@ class Agreement:
             # A fixed atol would pass anything for an output that is small throughout.
             peak = float(np.abs(want.values[np.isfinite(want.values)]).max(initial=0))
             if peak:
-                floor = max(self.least_atol, float(np.finfo(want.values.dtype).tiny))
+                floor = float(np.finfo(want.values.dtype).tiny)  # Precision runs out here.
                 atol = min(atol, max(peak * _validation.tolerances(dtype)[0], floor))
         return rtol, atol
 
@@ -106,6 +101,23 @@ class Agreement:
                         self.random.add(i)
             if not self._suspects(pairs):
                 return
+
+
+def _without_constants(outputs: list[Output], got: Sequence[NDArray[Any]]) -> list[Output]:
+    """A Python number is an output if it was a tensor or a symbol while the model was traced."""
+    constants = len(outputs) - len(got)
+    numbers = sum(output.dtype is None for output in outputs)
+    kept: list[Output] = []
+    for output in outputs:
+        if output.dtype is None:
+            is_next = len(kept) < len(got) and np.array_equal(got[len(kept)], output.values)
+            is_constant = constants >= numbers or (constants > 0 and not is_next)
+            numbers -= 1
+            if is_constant:
+                constants -= 1
+                continue
+        kept.append(output)
+    return kept
 
 
 class _Pair:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
+import warnings
 from pathlib import Path
 
 from onnxfix._errors import Error, FallbackWarning
 from onnxfix._model import Model
 from onnxfix._report import Report
 from onnxfix._validation import CannotRun
-from onnxfix.torch import _axes, _diagnosis, _dynamo, _failures, _torchscript
+from onnxfix.torch import _axes, _diagnosis, _divergence, _dynamo, _failures, _opening, _torchscript
 from onnxfix.torch._checks import Checks, Grade, Verdict
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._trials import Trials
@@ -74,12 +76,16 @@ class Attempts:
         return best
 
     def _make(self, exporter: str) -> Attempt | None:
-        request, earlier = self._request, self._earlier
+        request, earlier = self._request, _without_clashes(self._earlier)
         path = self._folder / exporter / "raw.onnx"
         path.parent.mkdir()
         with contextlib.ExitStack() as on_failure:
             try:
-                with request.preserving_state(), _diagnosis.explaining(request, exporter):
+                with (
+                    request.preserving_state(),
+                    _opening.objects_opened(request.model, (request.args, request.kwargs)),
+                    _diagnosis.explaining(request, exporter),
+                ):
                     self._earlier = raw = _EXPORTERS[exporter](request, path, earlier)
                 model = on_failure.enter_context(raw.open())
                 report = self._fix(model)
@@ -102,18 +108,20 @@ class Attempts:
             runnable = self._stack.enter_context(attempt.raw.open())
             self._fix(runnable, grid_sample="com.microsoft")
         path = self._folder / attempt.exporter / "repaired.onnx"
+        runnable.save(path, external_data=True)
         tolerances = self._checks.rtol, self._checks.atol
-        try:
-            trials = Trials(
-                self._request, attempt.raw, attempt.exporter, runnable, path, tolerances
-            )
-        except CannotRun as reason:
-            attempt.verdict.skipped = str(reason)
-            return
         # The second exporter is held to the sizes that torch.export's guards point at, too.
         first = self._made[0] if self._made else None
         guarded = first if first is not None and first.exporter == DYNAMO else attempt
-        attempt.verdict.run(trials, guarded.raw, first.verdict if first else None)
+        try:
+            with self._request.preserving_state(), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # The model's, about inputs that are not the user's.
+                trials = Trials(self._request, attempt.raw, attempt.exporter, runnable, path, tolerances)
+                attempt.verdict.run(trials, guarded.raw, first.verdict if first else None)
+        except CannotRun as reason:
+            attempt.verdict.skipped = str(reason)
+        except Exception as error:  # Such as a lack of memory. The export itself may be fine.
+            attempt.verdict.skipped = f"the comparison failed with {type(error).__name__}: {error}"
 
     def _why_not(self, exporter: str) -> str:
         if exporter in self._failures:
@@ -123,8 +131,33 @@ class Attempts:
         return f"With the {exporter} exporter: {fault}"
 
     def _notes(self, best: Attempt) -> list[str]:
+        """Return where the mismatch begins, and what became of the other exporter."""
         notes = []
-        for attempt in self._made:
-            if attempt is not best and best.exporter == self._request.first_choice:
-                notes.append(f"The {attempt.exporter} exporter does no better.")
+        trials, mismatch = best.verdict.trials, best.verdict.mismatch
+        if trials is not None and mismatch is not None:
+            args, kwargs = trials.eager.arguments(mismatch.inputs)
+            place = _divergence.first_diverging(
+                self._request, best.raw, trials.model, trials.path, args, kwargs,
+                trials.feeds(mismatch.inputs), self._checks.rtol, self._checks.atol,
+            )  # fmt: skip
+            notes += [f"{place}."] if place else []
+        if best.exporter == self._request.first_choice:
+            notes += [self._why_not(exporter) for exporter in self._failures]
+            notes += [f"The {other.exporter} exporter does no better." for other in self._made[1:]]
         return notes
+
+
+def _without_clashes(earlier: RawExport | None) -> RawExport | None:
+    """Give the next exporter names that it can use.
+
+    Without its optimizer, dynamo makes an input that is returned an output under the same name.
+    TorchScript puts a node between the two, so each needs a name of its own.
+    """
+    if earlier is None or not set(earlier.feeds).intersection(earlier.output_names):
+        return earlier
+    names: list[str] = []
+    for name in earlier.output_names:
+        taken = {*earlier.feeds, *names}
+        suffixed = (f"{name}_{number}" for number in itertools.count(1))
+        names.append(next(n for n in itertools.chain([name], suffixed) if n not in taken))
+    return dataclasses.replace(earlier, output_names=names)

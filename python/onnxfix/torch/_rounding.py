@@ -19,8 +19,13 @@ _ROUNDS = re.compile(
     r".*(mm|conv|linear|matmul|norm|softmax|attention|pool.*avg|avg_pool|sampler|fft|linalg|rnn).*"
     r"|(upsample_(bi|tri)|_upsample_bi|special_|log|exp(?!and|on)|embedding|_cdist|_euclid).*"
     r"|(add|sub|rsub|mul|div|reciprocal|r?sqrt|pow|lerp|addcmul|addcdiv|dot|mv|hypot|erfc?)"
-    r"|(cum|nan)?(sum|prod|mean)|(var|std)(_mean)?|a?(sin|cos|tan)[h2]?|sigmoid|[gs]?elu|silu|mish"
+    r"|(cum|nan)?(sum|prod|mean)|(var|std)(_mean)?|a?(sin|cos|tan)[h2]?|sigmoid|gelu|softplus"
+    r"|c?elu|silu|mish"
 )
+# Runtimes get these as a difference from 1, so that even their smallest results have its error.
+_SATURATES = ("sigmoid", "elu", "celu", "softplus", "log_sigmoid_forward")
+# The same, times the operand.
+_GATES = ("silu", "mish", "gelu")
 _PICKS_AN_INDEX = ("median", "nanmedian", "kthvalue", "mode")
 # Units in the last place by which float32 and float64 results move, from one pair of runs to the
 # next. The second run of a pair moves them the other way, so that one of the two crosses an edge.
@@ -39,7 +44,8 @@ class Rounding:
     def runs() -> list[Rounding]:
         return [Rounding(pair, sign) for pair in range(len(_AMPLITUDES)) for sign in (1, -1)]
 
-    def moved(self, value: Any) -> Any:
+    def moved(self, value: Any, cancelled: Any = 0.0) -> Any:
+        """``cancelled`` is the size of a term whose rounding error is left in the value."""
         is_real = isinstance(value, torch.Tensor) and value.is_floating_point()
         if not is_real or value.layout != torch.strided or getattr(value, "is_nested", False):
             return value
@@ -48,7 +54,8 @@ class Rounding:
         # Not rand_like, which would move the model's own generator on.
         noise = torch.empty(value.shape, dtype=torch.float32, device="cpu")
         noise.uniform_(-1, 1, generator=self._generator)
-        step = value * noise.to(value) * (self._sign * amplitude * unit)
+        error = value.abs() * (amplitude * unit) + cancelled * torch.finfo(torch.float32).eps
+        step = self._sign * noise.to(value) * error
         # A short number, such as 0.5 or 3, is no result of rounding, and an edge there is real.
         is_exact = ((value * 64).frac() == 0) & (value.abs() * unit < 2**-10)
         return torch.where(is_exact | ~(value + step).isfinite(), value, value + step)
@@ -68,14 +75,16 @@ class Rounding:
 
     def _run(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = operator.__name__.partition(".")[0]
+        plain = name.rstrip("_")
+        cancelled = args[0].abs() if plain in _GATES else float(plain in _SATURATES)
         result = operator(*args, **kwargs)
         if name == "topk" or (name == "sort" and not kwargs.get("stable")):
             return self._with_other_ties(name, result, args, kwargs)
         if name in _PICKS_AN_INDEX and isinstance(result, tuple):
             return self._with_other_index(name, result, args)
-        if _ROUNDS.fullmatch(name.rstrip("_")) and kwargs.get("rounding_mode") is None:
+        if _ROUNDS.fullmatch(plain) and kwargs.get("rounding_mode") is None:
             first = result[0] if isinstance(result, (tuple, list)) and result else result
-            moved = self.moved(first)
+            moved = self.moved(first, cancelled)
             if moved is not first:
                 first.copy_(moved)
         return result

@@ -17,6 +17,9 @@ _PARAMETER_BUDGET = 128 << 20
 # Subclasses are left alone, since some refuse to be written to.
 _CONTAINERS = (dict, collections.OrderedDict, list, set)
 
+# By id. Exports take turns, so the blocks that share these are always nested.
+_saved_parameters: dict[int, torch.Tensor] = {}
+
 
 @contextlib.contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
@@ -30,7 +33,10 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def preserved(model: object, tensors: Iterable[torch.Tensor]) -> Iterator[None]:
-    """Restore the model, the other tensors and the random generators on leaving."""
+    """Restore the model, the other tensors and the random generators on leaving.
+
+    Inside another such block, parameters go back to what that one has saved.
+    """
     modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
     with contextlib.ExitStack() as stack:
         _keep_random_state(stack)
@@ -41,12 +47,24 @@ def preserved(model: object, tensors: Iterable[torch.Tensor]) -> Iterator[None]:
         modules = [module for module in modules if not _is_lazy(module)]
         for tensor in {id(t): t for t in (*tensors, *_writable_tensors(modules))}.values():
             if _holds_plain_data(tensor):
-                stack.callback(_restore_tensor, tensor, tensor.detach().clone())
+                stack.callback(_restore_tensor, tensor, _copy(tensor, stack))
         for module in modules:
             for container in (vars(module), *vars(module).values()):
                 if type(container) in _CONTAINERS:
                     stack.callback(_restore_container, container, container.copy())
         yield
+
+
+def _copy(tensor: torch.Tensor, stack: contextlib.ExitStack) -> torch.Tensor:
+    if not isinstance(tensor, torch.nn.Parameter):
+        return tensor.detach().clone()
+    saved = _saved_parameters.get(id(tensor))
+    if saved is None:
+        saved = _saved_parameters[id(tensor)] = tensor.detach().clone()
+        stack.callback(_saved_parameters.pop, id(tensor))
+    # Something between the two blocks may have lent the model a tensor of another kind.
+    is_alike = (saved.device, saved.dtype, saved.shape) == (tensor.device, tensor.dtype, tensor.shape)
+    return saved if is_alike else tensor.detach().clone()
 
 
 def _keep_random_state(stack: contextlib.ExitStack) -> None:

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
+from onnxfix.torch import _objects
+
 
 def children(tree: Any) -> list[tuple[Any, Any]] | None:
     """Return a container's keys and items, or None for a leaf."""
@@ -21,7 +23,7 @@ def children(tree: Any) -> list[tuple[Any, Any]] | None:
         return list(zip(getattr(tree, "_fields", range(len(tree))), tree))
     registered = _pytree.SUPPORTED_NODES.get(type(tree))
     if registered is None:
-        return None
+        return _objects.fields(tree)
     with_keys = getattr(registered, "flatten_with_keys_fn", None)
     if with_keys is None:
         return list(enumerate(registered.flatten_fn(tree)[0]))
@@ -61,20 +63,28 @@ def with_tensors(tree: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
         for key, item in tree.items():
             mapping[key] = with_tensors(item, replace)
         return mapping
-    return tree
+    fields = _objects.fields(tree)
+    return tree if fields is None else _objects.rebuilt(tree, [replace(t) for _, t in fields])
+
+
+def objects(tree: Any) -> list[Any]:
+    """Return the parts that hold tensors in a way that torch does not know."""
+    if isinstance(tree, (Mapping, list, tuple)) or type(tree) in _pytree.SUPPORTED_NODES:
+        return [found for _, item in children(tree) or () for found in objects(item)]
+    return [] if _objects.fields(tree) is None else [tree]
 
 
 def with_distinct_tensors(tree: Any) -> Any:
     """Return the tree with a copy in place of each tensor that has occurred before."""
     seen: set[int] = set()
 
-    def distinct(leaf: Any) -> Any:
-        if isinstance(leaf, torch.Tensor) and id(leaf) in seen:
+    def distinct(leaf: torch.Tensor) -> torch.Tensor:
+        if id(leaf) in seen:
             return leaf.detach().clone().requires_grad_(leaf.requires_grad)
         seen.add(id(leaf))
         return leaf
 
-    return _pytree.tree_map(distinct, tree)
+    return with_tensors(tree, distinct)
 
 
 def parameters(model: Any) -> list[inspect.Parameter]:

@@ -24,8 +24,6 @@ from onnxfix.torch._request import RawExport, Request
 _HEAVY_WEIGHTS, _HEAVY_INPUTS = 200_000_000, 4_000_000
 _PATIENCE, _PATIENCE_IF_HEAVY = 64, 24
 _MOST_GUARDS_BROKEN, _MOST_INPUTS_ALONE = 4, 4
-# onnxruntime's Sigmoid adds 0.5 last, so that its smallest results have an absolute error.
-_SIGMOID_ERROR = 2.5e-7
 
 
 @dataclasses.dataclass
@@ -56,12 +54,10 @@ class Trials:
         self._example = self.eager.run_example()
         self._sources = self._find_sources()
 
-        model.save(path, external_data=True)
         types = self.eager.weight_types() | {tensor.dtype for tensor in self.eager.examples}
         names = {str(dtype).removeprefix("torch.") for dtype in types}
         self.runtime = _runtime.load(path, names | {str(o.dtype) for o in self._example.outputs})
-        least_atol = _SIGMOID_ERROR if "Sigmoid" in model._operator_counts() else 0.0
-        self._agreement = Agreement(self.eager, *tolerances, least_atol, self.runtime.as_float32)
+        self._agreement = Agreement(self.eager, *tolerances, self.runtime.as_float32)
         self._is_heavy = (
             self.eager.weight_count() > _HEAVY_WEIGHTS
             or sum(tensor.numel() for tensor in self.eager.examples) > _HEAVY_INPUTS
