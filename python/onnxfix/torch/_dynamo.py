@@ -80,7 +80,7 @@ def _translate(
     translator = _dynamo_translation.Translator(
         _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
     )
-    table = {**translator.table(), **_scalar_translation.table(lambda: translator._node)}
+    table = {**translator.table(), **_scalar_translation.table(request.opset, lambda: translator._node)}
     options = _options(request, inputs, kwargs, table)
     with _stand_ins.in_place(), capture.installed(), translator.installed():
         return _versions.STOCK_EXPORT(request.model, args, None, **options)

@@ -15,8 +15,8 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import ACTIVE, Builder, Value
-from onnxfix.torch._dynamo_translation import _DynamoBuilder, _example, _wrap
+from onnxfix.torch._builder import ACTIVE, Builder, Example, Value
+from onnxfix.torch._dynamo_translation import _DynamoBuilder, _wrap
 from onnxfix.torch._symbolics._common import cast
 
 _REAL, _WHOLE = torch.float64, torch.int64
@@ -31,13 +31,13 @@ class _Ratio:
     divisor: Any
 
 
-def table(current_node: Callable[[], Any]) -> dict[Any, Any]:
+def table(opset: int, current_node: Callable[[], Any]) -> dict[Any, Any]:
     """Return translations. ``current_node`` gives the FX node that is being translated."""
     exact: dict[Any, Any] = {}
 
     def translation(compute: Callable[..., Any]) -> Callable[..., Any]:
         def translate(*args: Any) -> Any:
-            g = _DynamoBuilder({}, _example(current_node()))
+            g = _DynamoBuilder(opset, {}, Example())
             token = ACTIVE.set(g)
             try:
                 operands = [exact.get(x) or _wrap(x) for x in args]
