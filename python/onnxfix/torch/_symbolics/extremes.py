@@ -1,0 +1,106 @@
+"""Largest and smallest elements, and products. NaN wins, which ONNX's operators do not promise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._common import axis_of, cast, rank, unsqueeze
+from onnxfix.torch._symbolics._positions import (
+    is_float,
+    unless_scripted_loosely,
+    widened,
+    with_axis,
+)
+from onnxfix.torch._symbolics._table import symbolic
+
+
+def _reduce(g: Builder, name: str, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
+    """Reduce over some axes, or over all if none is given."""
+    if rank(x) == 0:
+        return x
+    return g.op(name, x, [axis_of(x, dim) for dim in dims] or None, keepdims=keepdim)
+
+
+def _nan_witness(g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
+    """Return NaN where the reduced elements hold one. Magnitudes cannot cancel into another."""
+    return _reduce(g, "ReduceSum", g.op("Abs", x), dims, keepdim)
+
+
+def _value(which: str, g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
+    data = widened(g, x)
+    best = _reduce(g, f"Reduce{which}", data, dims, keepdim)
+    if is_float(x):
+        witness = _nan_witness(g, data, dims, keepdim)
+        best = g.op("Where", g.op("IsNaN", witness), witness, best)
+    return cast(g, best, x.dtype)
+
+
+def _position(which: str, g: Builder, x: Value, dim: int | None, keepdim: bool) -> Value:
+    data, axis = with_axis(g, widened(g, x), dim)
+    keeps_axis = keepdim and dim is not None and rank(x) > 0
+    index = g.op(f"Arg{which}", data, axis=axis, keepdims=keeps_axis)
+    if is_float(x):
+        is_nan = cast(g, g.op("IsNaN", data), torch.float32)
+        first_nan = g.op("ArgMax", is_nan, axis=axis, keepdims=keeps_axis)
+        witness = _nan_witness(g, data, [axis], keeps_axis)
+        index = g.op("Where", g.op("IsNaN", witness), first_nan, index)
+    return unsqueeze(g, index, *range(rank(x))) if keepdim and dim is None else index
+
+
+def _of_two(which: str, g: Builder, x: Value, other: Value) -> Value:
+    dtype = g.result_dtype() or x.dtype
+    return cast(g, g.op(which, *(widened(g, cast(g, v, dtype)) for v in (x, other))), dtype)
+
+
+def _register(which: str) -> None:
+    name = which.lower()
+
+    @symbolic(f"a{name}")
+    @unless_scripted_loosely
+    def value(g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
+        return _value(which, g, x, dims, keepdim)
+
+    @symbolic(f"arg{name}")
+    @unless_scripted_loosely
+    def position(g: Builder, x: Value, dim: int | None, keepdim: bool) -> Value:
+        return _position(which, g, x, dim, keepdim)
+
+    @symbolic(name)
+    @unless_scripted_loosely
+    def any_overload(g: Builder, x: Value, other: Any = None, keepdim: bool | None = None) -> Any:
+        if other is None:
+            return _value(which, g, x, [], False)
+        if keepdim is None:
+            return _of_two(which, g, x, other)
+        if isinstance(other, Value):
+            return NotImplemented
+        return _value(which, g, x, [other], keepdim), _position(which, g, x, other, keepdim)
+
+
+_register("Max")
+_register("Min")
+
+
+@symbolic("aminmax", "_aminmax")
+@unless_scripted_loosely
+def aminmax(g: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> list[Value]:
+    dims = [] if dim is None else [dim]
+    return [_value(which, g, x, dims, keepdim) for which in ("Min", "Max")]
+
+
+@symbolic("prod")
+@unless_scripted_loosely
+def prod(
+    g: Builder,
+    x: Value,
+    dim: int | None = None,
+    keepdim: bool = False,
+    dtype: torch.dtype | None = None,
+) -> Value:
+    dtype = dtype or (x.dtype if is_float(x) else torch.int64)
+    factors = widened(g, cast(g, x, dtype))
+    return cast(g, _reduce(g, "ReduceProd", factors, [] if dim is None else [dim], keepdim), dtype)
