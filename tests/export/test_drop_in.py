@@ -153,6 +153,12 @@ def test_program_outlives_its_file(path: Path) -> None:
 
 
 @needs_dynamo
+def test_data_file_is_there_without_weights(path: Path) -> None:
+    onnxfix.export(Apply(torch.relu), (image(),), path)
+    assert sorted(os.listdir(path.parent)) == [path.name, f"{path.name}.data"]
+
+
+@needs_dynamo
 def test_external_data_off(path: Path) -> None:
     onnxfix.export(network(), (image(),), path, external_data=False)
     assert os.listdir(path.parent) == [path.name]

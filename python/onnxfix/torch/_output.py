@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 from pathlib import Path
@@ -46,23 +47,23 @@ def _write(request: Request, model: Model) -> None:
             if hasattr(destination, "flush"):
                 destination.flush()
         elif destination is not None:
-            _write_to_path(model, Path(os.fsdecode(destination)), _wants_data_file(request))
+            _write_to_path(request, model, Path(os.fsdecode(destination)))
     except SaveError as error:
         raise _failures.catchable(SaveError, str(error)) from error
 
 
-def _write_to_path(model: Model, path: Path, data_file: bool) -> None:
+def _write_to_path(request: Request, model: Model, path: Path) -> None:
+    is_dynamo = request.first_choice == DYNAMO
+    data_file = bool(request.option("external_data" if is_dynamo else "use_external_data_format"))
     # Saving renames a new file into place. Torch writes through links and into pipes instead.
     if path.exists() and not path.is_file():
         path.write_bytes(model.to_bytes())
     else:
         model.save(path.resolve() if path.is_symlink() else path, external_data=data_file)
-
-
-def _wants_data_file(request: Request) -> bool:
-    if request.first_choice == DYNAMO:
-        return bool(request.option("external_data"))
-    return bool(request.option("use_external_data_format"))
+        if data_file and is_dynamo and model._data_file is None:
+            # Scripts move both files, and dynamo writes the second even if nothing goes in it.
+            with contextlib.suppress(OSError):
+                Path(f"{path}.data").touch(exist_ok=False)
 
 
 def _save_error(code: int, path: Path) -> BaseException:

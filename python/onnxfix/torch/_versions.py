@@ -8,6 +8,8 @@ import functools
 import gc
 import importlib
 import inspect
+import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
@@ -18,10 +20,52 @@ import torch
 TORCHSCRIPT = "torchscript"
 DYNAMO = "dynamo"
 
-STOCK_EXPORT: Callable[..., Any] = torch.onnx.export
-SIGNATURE = inspect.signature(STOCK_EXPORT)
+ORIGINAL_EXPORT: Any = torch.onnx.export
+SIGNATURE = inspect.signature(ORIGINAL_EXPORT)
+# Torch 2.5 has an early dynamo=True, which takes no translations.
+HAS_DYNAMO = "custom_translation_table" in SIGNATURE.parameters
 
 _TORCHSCRIPT_PACKAGE = "torch.onnx._internal.torchscript_exporter"
+_this_thread = threading.local()
+
+
+def _stock_export(*args: Any, **options: Any) -> Any:
+    """Call torch's own exporter, whether or not onnxfix.patch is in force."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(setattr, _this_thread, "is_exporting", is_in_stock_export())
+        _this_thread.is_exporting = True
+        # torch.export needs the compiler itself, and knows which compiled code to skip.
+        stack.enter_context(compiled_code_skipped(not options.get("dynamo")))
+        return ORIGINAL_EXPORT(*args, **options)
+
+
+STOCK_EXPORT: Callable[..., Any] = _stock_export
+
+
+def is_in_stock_export() -> bool:
+    return getattr(_this_thread, "is_exporting", False)
+
+
+@contextlib.contextmanager
+def compiled_code_skipped(skipped: bool = True) -> Iterator[None]:
+    """Make whatever torch.compile has returned run its Python.
+
+    It does that under FX's tracer if it is told to, and so that tracer's flag is raised. It has no
+    such switch for the TorchScript tracer, which it refuses.
+    """
+    config: Any = sys.modules.get("torch._dynamo.config")
+    if not hasattr(config, "error_on_nested_fx_trace"):
+        yield
+        return
+    tracer: Any = torch.fx._symbolic_trace
+    with contextlib.ExitStack() as stack:
+        if hasattr(tracer, "_is_fx_tracing_context"):
+            stack.enter_context(tracer._is_fx_tracing_context(skipped))
+        elif hasattr(tracer, "_is_fx_tracing_flag"):
+            stack.callback(setattr, tracer, "_is_fx_tracing_flag", tracer._is_fx_tracing_flag)
+            tracer._is_fx_tracing_flag = skipped
+        stack.enter_context(config.patch(error_on_nested_fx_trace=False))
+        yield
 
 
 @functools.cache
@@ -65,7 +109,7 @@ def dynamo_opsets() -> range:
 
 def exporters() -> tuple[str, ...]:
     """Return the exporters of this torch, its default first."""
-    if "dynamo" not in SIGNATURE.parameters:
+    if not HAS_DYNAMO:
         return (TORCHSCRIPT,)
     if not hasattr(torchscript_utils(), "_run_symbolic_function"):
         return (DYNAMO,)
