@@ -14,6 +14,8 @@ from onnxfix.torch._state import replaced
 from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._traced_shapes import tensor_type
 
+# A placeholder stands for a write into a slice.
+_HAND_ON = ("prim::ListUnpack", "onnx::Placeholder", "prim::unchecked_cast")
 # A script's nodes that would take pairs for what they look like.
 _BLIND_TO_PAIRS = ("prim::dtype", "prim::shape", "prim::Loop", "prim::tolist", "prim::abs")
 
@@ -43,8 +45,8 @@ class ComplexValues:
             )
 
     def follow(self, node: Any) -> None:
-        """Mark the outputs of a node that hands values on, since a script gives them no type."""
-        if node.kind() == "prim::ListUnpack" and node.input() in self:
+        """Mark the outputs of a node that hands values on, in case they have no type."""
+        if node.kind() in _HAND_ON and node.inputsSize() and node.inputsAt(0) in self:
             for output in node.outputs():
                 if tensor_type(output)[0] is None:
                     self.mark(output)
@@ -104,6 +106,7 @@ def pairs_at_the_interface() -> Iterator[None]:
     utils = _versions.torchscript_utils()
     stock_create = utils._create_jit_graph
     stock_assign = torch._C._jit_pass_onnx_assign_output_shape
+    stock_erase = torch._C._jit_pass_erase_number_types
 
     def create(*args: Any, **kwargs: Any) -> Any:
         graph, weights, *rest = stock_create(*args, **kwargs)
@@ -115,11 +118,27 @@ def pairs_at_the_interface() -> Iterator[None]:
     def assign(graph: Any, outputs: Any, *rest: Any) -> None:
         stock_assign(graph, [_as_pairs(output) for output in outputs], *rest)
 
+    def erase_number_types(graph: Any) -> None:
+        _complex_numbers_to_tensors(graph)
+        stock_erase(graph)
+
     with (
+        replaced(torch._C, "_jit_pass_erase_number_types", erase_number_types),
         replaced(utils, "_create_jit_graph", create),
         replaced(torch._C, "_jit_pass_onnx_assign_output_shape", assign),
     ):
         yield
+
+
+def _complex_numbers_to_tensors(graph: Any) -> None:
+    """Torch does this for every other kind of number, and fails at these."""
+    for node in graph.findAllNodes("prim::Constant"):
+        if node.output().type().kind() == "ComplexType":
+            number = torch.tensor(node.output().toIValue(), dtype=torch.complex128)
+            tensor = graph.insertConstant(number)
+            tensor.node().moveBefore(node)
+            node.output().replaceAllUsesWith(tensor)
+            node.destroy()
 
 
 def _as_pairs(item: Any) -> Any:

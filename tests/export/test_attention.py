@@ -1,0 +1,102 @@
+"""Attention, the fused transformer layers, RMSNorm and einsum."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn, randn
+
+from export_support import TORCHSCRIPT, Apply, assert_exports, assert_matches
+
+needs_sdpa = pytest.mark.skipif(
+    torch.__version__ < "2.5", reason="this torch lacks these options of attention"
+)
+
+
+@needs_sdpa
+def test_scaled_dot_product_attention(exports):
+    def model(q, k, v, keep):
+        attend = F.scaled_dot_product_attention
+        bias = torch.zeros_like(keep, dtype=q.dtype).masked_fill(~keep, float("-inf"))
+        return (
+            attend(q, k, v, keep),
+            attend(q, k, v, bias + 0.5 * keep, scale=0.3),
+            attend(q, k, v, is_causal=True),
+            attend(k, q, q, is_causal=True),
+            attend(q, k[:, :2], v[:, :2], keep, enable_gqa=True),
+            attend(q[0], k[0], v[0], keep),
+            attend(q[0, 0], k[0, 0], v[0, 0]),
+            attend(q[:, None], k[None], v[None]),
+        )
+
+    def inputs(batch, queries, keys):
+        keep = randn(queries, keys) > 0
+        keep[1] = False
+        return randn(batch, 4, queries, 8), randn(batch, 4, keys, 8), randn(batch, 4, keys, 3), keep
+
+    exports(model, inputs(2, 3, 5), inputs(3, 7, 4))
+
+
+def sequences(batch, length):
+    lengths = torch.arange(batch) % 3
+    return randn(batch, length, 8), torch.arange(length) >= length - lengths[:, None]
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["trainable", "fast_path"])
+def test_multihead_attention_at_any_length_and_batch(exports, frozen):
+    def model(x, padding, attention):
+        memory = x[:, 1:] * 2
+        return (
+            *attention(x, x, x),
+            attention(x, x, x, key_padding_mask=padding, need_weights=False)[0],
+            *attention(x, memory, memory),
+        )
+
+    layer = nn.MultiheadAttention(8, 2, batch_first=True).requires_grad_(not frozen)
+    exports(Apply(model, layer), sequences(2, 5), sequences(3, 7))
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["trainable", "fast_path"])
+def test_transformer_encoder(exports, frozen):
+    def model(x, padding, encoder, pre_norm):
+        future = torch.arange(x.shape[1]) > torch.arange(x.shape[1])[:, None]
+        return (
+            encoder(x, src_key_padding_mask=padding),
+            pre_norm(x, src_key_padding_mask=padding),
+            pre_norm(x, future),
+        )
+
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    pre_norm = nn.TransformerEncoderLayer(8, 2, 16, 0.1, "gelu", batch_first=True, norm_first=True)
+    encoder = nn.TransformerEncoder(layer, 2, nn.LayerNorm(8), enable_nested_tensor=True)
+    module = Apply(model, encoder, pre_norm).requires_grad_(not frozen)
+    exports(module, sequences(2, 5), sequences(3, 7))
+
+
+@pytest.mark.skipif(not hasattr(nn, "RMSNorm"), reason="this torch has no RMSNorm")
+def test_rms_norm(exports):
+    def model(x, norm):
+        return norm(x), F.rms_norm(x * 1e-3, (3, 8)), F.rms_norm(x.double(), (8,), eps=0.1)
+
+    norm = nn.RMSNorm(8)
+    nn.init.normal_(norm.weight)
+    exports(Apply(model, norm), (randn(2, 3, 8),), (randn(4, 3, 8),))
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_einsum_and_tensordot(exports, opset):
+    def model(x, w):
+        return (
+            torch.einsum("b h q d, b h k d -> b h q k", x, x),
+            torch.einsum("...qd,...dK", x, w[None]),
+            torch.einsum("...ij,jk,kl->il", x, w, w),
+            torch.einsum("ii->i", w),
+            torch.einsum("ii", w),
+            torch.einsum("bhqd,bhqd->bq", x, x[:, :1, :, :1]),
+            torch.einsum("ij,jk", (w * 9).long(), (w * 9).long()),
+            torch.einsum(",ij->ji", w.sum(), w),
+            torch.tensordot(x, w, 1),
+            torch.tensordot(x, x, ([1, -1], [1, 3])),
+        )
+
+    examples = (randn(2, 2, 3, 4), randn(4, 4)), (randn(3, 2, 5, 4), randn(4, 4))
+    exports(model, *examples, opset_version=opset)
