@@ -48,8 +48,8 @@ def operators(folder: Path) -> list[str]:
     rows = [[f"`{name}`", *(marks(tool, name) for tool in _TOOLS)] for name in names]
     legend = (
         "✓ is right at both opsets, and an empty cell an error. *opset* is a file at another opset "
-        "than the one asked for, or with custom operators. *warns* is a wrong or unusable file with "
-        "a warning, and *wrong* one without."
+        "than the one asked for, or with custom operators. *warns* is a wrong or unusable file "
+        "with a warning, and *wrong* one without."
     )
     return [
         section(

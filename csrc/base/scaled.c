@@ -53,7 +53,7 @@ static bool is_finite(const float *chunk) {
 }
 
 Source *view_scaled(Store *store, const Blob *floats, const float *factors, size_t run) {
-    Scaled scaled = {{floats, read_scaled}, factors, run};
+    Scaled scaled = {{floats, read_scaled, false}, factors, run};
     size_t count = floats->size / sizeof(float);
     float chunk[CHUNK] = {0};
     for (size_t first = 0; first < count; first += CHUNK) {

@@ -10,6 +10,7 @@ typedef struct View {
     const struct Blob *base;
     void (*read)(struct Store *store, const struct View *view, uint64_t offset, void *buffer,
                  size_t size);
+    bool is_original; /* it reads no other blob, so that other views may be based on it */
 } View;
 
 typedef struct Source {

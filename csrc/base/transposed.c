@@ -88,6 +88,7 @@ static void read_transposed(Store *store, const View *view, uint64_t offset, voi
 
 Source *view_transposed(Store *store, const Blob *matrix, size_t rows, size_t width) {
     Transposed *shape = NEW(store->arena, Transposed);
-    *shape = (Transposed){{matrix, read_transposed}, rows, matrix->size / width / rows, width};
+    *shape =
+        (Transposed){{matrix, read_transposed, false}, rows, matrix->size / width / rows, width};
     return store_wrap_view(store, &shape->view);
 }

@@ -141,7 +141,8 @@ static void attach_blob(TensorSpace space, Tensor *tensor, size_t index) {
 }
 
 static bool can_be_viewed(const Tensor *tensor) {
-    return tensor_is_loadable(tensor) && !tensor->data && !tensor->blob->source->view;
+    return tensor_is_loadable(tensor) && !tensor->data &&
+           (!tensor->blob->source->view || tensor->blob->source->view->is_original);
 }
 
 static Tensor *tensor_of_view(TensorSpace space, const Tensor *like, const int64_t *dims,
