@@ -1,15 +1,33 @@
 /* Scatters. Old ones only overwrite, so updates with the same target are combined beforehand. */
-#include "lower/positions.h"
+#include "lower/formula.h"
 
 /* Any scatter as one that writes row `i` of `updates` to row `targets[i]` of `data`. */
 typedef struct RowScatter {
     Value *data, *updates; /* matrices */
     Value *targets;        /* a column */
+    int moved_axis;        /* the axis of the operands that was moved to the front to make rows */
 } RowScatter;
+
+/* What ScatterElements' indices are expanded from, if they move whole slices along `axis`, as in
+ * index_add. Then only one index for each slice has to be sorted. */
+static Value *slice_indices(const Node *node, int axis) {
+    const Node *expand = value_made_by(node_input(node, 1), OP_Expand);
+    int rank = in_rank(node, 1);
+    if (!expand || in_rank(expand, 0) < 0 || in_rank(node, 2) != rank)
+        return NULL;
+    for (int i = 0; i < rank; i++) {
+        bool is_spread = rank - i > in_rank(expand, 0) || dim_is(in_dim(expand, 0, i - rank), 1);
+        if (i != axis && !(is_spread && dim_equal(in_dim(node, 1, i), in_dim(node, 0, i))))
+            return NULL;
+    }
+    return node_input(expand, 0);
+}
 
 static const char *as_rows(Builder *b, Node *node, RowScatter *rows) {
     Value *data = node_input(node, 0), *indices = node_input(node, 1), *offsets;
+    Value *updates = node_input(node, 2);
     int data_axes = in_rank(node, 0), index_axes = in_rank(node, 1);
+    rows->moved_axis = 0;
     if (node->op == OP_ScatterND) {
         data_axes = tuple_length(node);
         if (!data_axes)
@@ -20,19 +38,30 @@ static const char *as_rows(Builder *b, Node *node, RowScatter *rows) {
         int axis = axis_within(node_int(node, "axis", 0), index_axes);
         if (axis < 0 || data_axes != index_axes)
             return "the ranks of its inputs must be known";
-        offsets = build_element_offsets(b, data, indices, axis);
+        Value *slices = slice_indices(node, axis);
+        if (slices) {
+            slices = build_reshape(b, slices, INTS(-1));
+            slices = BUILD(b, Expand, slices, build_size(b, updates, axis));
+            offsets = build_from_front(b, slices, build_scalar_size(b, data, axis));
+            data = move_axis(b, data, axis, 0);
+            updates = move_axis(b, updates, axis, 0);
+            data_axes = index_axes = 1;
+            rows->moved_axis = axis;
+        } else {
+            offsets = build_element_offsets(b, data, indices, axis);
+        }
     }
     rows->data = build_matrix(b, data, data_axes);
-    rows->updates = build_matrix(b, node_input(node, 2), index_axes);
+    rows->updates = build_matrix(b, updates, index_axes);
     rows->targets = build_reshape(b, offsets, INTS(-1, 1));
     return NULL;
 }
 
-static const char *replace_by_rows(Builder *b, Node *node, Value *rows) {
-    Value *data = node_input(node, 0);
+static const char *replace_by_rows(Builder *b, Node *node, Value *rows, int moved_axis) {
+    Value *data = move_axis(b, node_input(node, 0), moved_axis, 0);
     Value *shape = build_sizes_between(b, data, 0, data->type.rank);
-    Value *result = build_cast(b, rows, data->type.dtype);
-    return replace_outputs(node, VALUES(build_reshape_exactly(b, result, shape)));
+    Value *result = build_reshape_exactly(b, build_cast(b, rows, data->type.dtype), shape);
+    return replace_outputs(node, VALUES(moved_axis ? move_axis(b, result, 0, moved_axis) : result));
 }
 
 static void sort_by_target(Builder *b, RowScatter *rows, Goal goal) {
@@ -45,16 +74,17 @@ static void sort_by_target(Builder *b, RowScatter *rows, Goal goal) {
         build_gather(b, rows->updates, build_squeeze(b, sorted->outputs[1], INTS(1)), 0);
 }
 
-/* The last of each run of equal targets holds the run's total. The others go to spare rows. */
-static Value *build_combined_rows(Builder *b, Op op, RowScatter rows) {
-    Dim count = rows.targets->type.dims ? rows.targets->type.dims[0] : NULL;
-    Value *totals = build_running(b, op, rows.updates, rows.targets, 0, count);
+/* Combines the first or the last update of each run of equal targets with its row of the data. The
+ * others go to spare rows. */
+static Value *build_run_ends(Builder *b, Op op, RowScatter rows, bool last) {
     Value *present = build_gather(b, rows.data, build_squeeze(b, rows.targets, INTS(1)), 0);
-    totals = build_value(b, op, VALUES(present, totals), NO_ATTRS);
+    Value *totals = build_value(b, op, VALUES(present, rows.updates), NO_ATTRS);
 
     Value *no_target = build_reshape(b, build_int(b, -1), INTS(1, 1));
-    Value *next = build_concat(b, VALUES(rows.targets, no_target), 0);
-    Value *goes_on = BUILD(b, Equal, rows.targets, build_span(b, next, 0, 1, INT64_MAX));
+    Value *neighbours =
+        last ? build_span(b, build_concat(b, VALUES(rows.targets, no_target), 0), 0, 1, INT64_MAX)
+             : build_span(b, build_concat(b, VALUES(no_target, rows.targets), 0), 0, 0, -1);
+    Value *goes_on = BUILD(b, Equal, rows.targets, neighbours);
     Value *height = build_size(b, rows.data, 0);
     Value *steps = build_range(b, build_scalar_size(b, rows.targets, 0));
     Value *spare = BUILD(b, Add, build_unsqueeze(b, steps, INTS(1)), height);
@@ -62,6 +92,21 @@ static Value *build_combined_rows(Builder *b, Op op, RowScatter rows) {
     Value *extended = build_concat(b, VALUES(rows.data, totals), 0);
     Value *written = BUILD(b, ScatterND, extended, targets, totals);
     return BUILD(b, Slice, written, build_ints(b, INTS(0)), height, build_ints(b, INTS(0)));
+}
+
+static Value *build_combined_rows(Builder *b, Op op, RowScatter rows) {
+    int dtype = rows.updates->type.dtype;
+    if (op == OP_Add && (dtype == DT_INT32 || dtype == DT_INT64)) {
+        /* Integers lose nothing when a run's total is taken as a difference of running sums. */
+        Value *through = BUILD(b, CumSum, rows.updates, build_int(b, 0));
+        rows.updates = BUILD(b, Sub, through, rows.updates);
+        rows.data = build_run_ends(b, OP_Sub, rows, false);
+        rows.updates = through;
+    } else {
+        Dim count = rows.targets->type.dims ? rows.targets->type.dims[0] : NULL;
+        rows.updates = build_running(b, op, rows.updates, rows.targets, 0, count);
+    }
+    return build_run_ends(b, op, rows, true);
 }
 
 static const char *reduction_down(Node *node, Goal goal) {
@@ -87,7 +132,7 @@ static const char *reduction_down(Node *node, Goal goal) {
             return problem;
         sort_by_target(&b, &rows, goal);
         Op op = dtype == DT_BOOL ? reductions[i].of_truths : reductions[i].of_numbers;
-        return replace_by_rows(&b, node, build_combined_rows(&b, op, rows));
+        return replace_by_rows(&b, node, build_combined_rows(&b, op, rows), rows.moved_axis);
     }
     return NULL;
 }
@@ -132,7 +177,8 @@ static const char *decompose_scatter_nd(Node *node, Goal goal) {
     if (problem)
         return problem;
     Value *targets = BUILD(&b, Expand, rows.targets, BUILD(&b, Shape, rows.updates));
-    return replace_by_rows(&b, node, BUILD(&b, ScatterElements, rows.data, targets, rows.updates));
+    return replace_by_rows(&b, node, BUILD(&b, ScatterElements, rows.data, targets, rows.updates),
+                           0);
 }
 
 static const char *scatter_elements_down(Node *node, Goal goal) {

@@ -86,6 +86,20 @@ def test_scatter_elements_combines_repeated_indices(reduction, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float", "int32"])
+@pytest.mark.parametrize(("width", "moves_slices"), [("a", True), ("m", False)])
+def test_scatter_elements_sorts_expanded_indices_once(width, moves_slices, dtype):
+    inputs = f"{dtype}[a,b] x, int64[n] i, {dtype}[{width},n] u"
+    body = """s = Shape(u)
+        e = Expand(i, s)
+        y = ScatterElements<axis=1,reduction="add">(x, e, u)"""
+    model = parse(f"({inputs}) => ({dtype}[a,b] y) {{ {body} }}", 18)
+    cases = [{"a": 3, "m": 2, "b": 4, "n": n, "i": indices((n,), 4)} for n in (1, 9)]
+    ops = converts(model, 11, *cases, expected=by_reference(model))
+    assert ("Transpose" in ops) == moves_slices
+    assert ("CumSum" in ops) == (dtype == "int32")
+
+
+@pytest.mark.parametrize("dtype", ["float", "int32"])
 def test_scatter_mean(dtype):
     kind = np.dtype(dtype.replace("float", "float32"))
     case = {"x": np.array([[1, -2, 3]], kind), "i": [[0, 1, 0]], "u": np.array([[1, -3, 6]], kind)}

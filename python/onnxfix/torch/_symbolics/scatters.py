@@ -84,9 +84,9 @@ def scatter_into(
         data = g.op("ScatterElements", data, index, neutral, axis=axis)
     result = _combine(g, data, axis, index, src, reduction)
     if reduce == "mean":
-        counts = full(g, sizes(g, x), int(include_self), data.dtype)
-        counts = _combine(g, counts, axis, index, full(g, sizes(g, index), 1, data.dtype), "add")
-        counts = counts if include_self else g.op("Max", counts, 1)
+        counts = full(g, sizes(g, x), int(include_self), torch.int32)
+        counts = _combine(g, counts, axis, index, full(g, sizes(g, index), 1, torch.int32), "add")
+        counts = cast(g, counts if include_self else g.op("Max", counts, 1), data.dtype)
         # The mean of integers is rounded down.
         result = (result if is_float(x) else result - g.op("Mod", result, counts)) / counts
     return cast(g, result, x.dtype)
