@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._blocker import Blocker
 from ._errors import (
     DynamicAxisWarning,
     Error,
@@ -43,6 +44,7 @@ else:
 
 
 __all__ = [
+    "Blocker",
     "Change",
     "DynamicAxisWarning",
     "Error",

@@ -1,8 +1,17 @@
 """What onnxfix raises and warns of."""
 
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._blocker import Blocker
+
 
 class Error(Exception):
     """The base of every error of onnxfix's own."""
+
+    # What stops an export, where that is what the error is about.
+    blockers: tuple[Blocker, ...] = ()
 
 
 class LoadError(Error):

@@ -19,10 +19,11 @@ import torch
 
 from onnxfix import _validation
 from onnxfix._model import Model
-from onnxfix.torch import _origins, _recording, _sketches, _stepwise, _trees, _versions
+from onnxfix.torch import _origins, _recording, _sketches, _stepwise, _watching, _trees, _versions, _collecting
+from onnxfix.torch._places import Locator
 from onnxfix.torch._recording import Recording, Step
 from onnxfix.torch._request import RawExport, Request
-from onnxfix.torch._wording import printable
+from onnxfix.torch._wording import code_at, printable
 
 _SECONDS = 120
 # A value is wrong from this share of the outputs' error on, but rounding is never wrong, and a
@@ -46,7 +47,7 @@ def first_diverging(
     ``args`` and ``kwargs`` are the inputs that show the difference, and ``feeds`` the same for
     onnxruntime. Returns None if the place cannot be found.
     """
-    if not _recording.IS_POSSIBLE:
+    if not _watching.CAN_WATCH:
         return None
     deadline = time.monotonic() + _SECONDS
 
@@ -129,7 +130,7 @@ class _Search:
             is_first_dynamo = request.first_choice == _versions.DYNAMO
             if not (is_first_dynamo and _origins.is_from_dynamo(repaired.graph)):
                 request.set_mode()
-            result = self._recording.run(lambda: model(*args, **kwargs))
+            result = self._recording.record_steps(lambda: model(*args, **kwargs))
             self._outputs = [
                 (_recording.to_numpy(tensor).copy(), self._recording.sources(tensor))
                 for tensor in _trees.tensors(result)
@@ -150,7 +151,7 @@ class _Search:
         self._limit = min(max(error * _SHARE, _ROUNDING), _GROSS, error / 2)
 
     def conclude(self, as_exported: _Run) -> str | None:
-        suspects = self._suspects(as_exported, _origins.Wiring(self._request, as_exported.graph))
+        suspects = self._suspects(as_exported, self._wiring(as_exported.graph))
         if suspects:
             first = _earliest(suspects)
             return f"It first differs {self._where(first)}{self._fusion(first, suspects, as_exported)}"
@@ -198,6 +199,15 @@ class _Search:
                     pending.append(operand)
         return sorted(suspects, key=lambda step: step.index)
 
+    def _wiring(self, graph: onnx.GraphProto) -> _origins.Wiring:
+        traced, locator = None, Locator(None)
+        if not _origins.is_from_dynamo(graph):
+            traced = _origins.traced_graphs.get(self._request)
+            has_scopes = traced is not None and any(node.scopeName() for node in traced.nodes())
+            if not (has_scopes and _watching.tracer_knows_lines()):
+                traced, locator = _collecting.retrace(self._request)
+        return _origins.Wiring(graph, _origins.by_value(graph, traced, locator))
+
     def _where(self, step: Step) -> str:
         place, calls = step.place, self._recording.calls[step.place.module]
         text = str(place) or "in the model"
@@ -205,7 +215,7 @@ class _Search:
             text += f", in {place.library_source}"
         if place.module and calls > 1:
             text += f", in call {step.call} of {calls}"
-        code = place.source.code if place.source else ""
+        code = code_at(place)
         return printable(f"{text}: `{code}`" if code else text)
 
     def _fusion(self, first: Step, suspects: list[Step], run: _Run) -> str:

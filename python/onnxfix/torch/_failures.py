@@ -6,6 +6,7 @@ import inspect
 import warnings
 from collections.abc import Iterable
 
+from onnxfix._blocker import Blocker
 from onnxfix._errors import Error, ExportError, OpsetError, SaveError
 from onnxfix.torch import _versions
 
@@ -23,22 +24,18 @@ def catchable(
     return error
 
 
-def from_attempts(failures: dict[str, Exception]) -> BaseException:
-    """Make one error of what stopped each exporter."""
+def combined(
+    failures: dict[str, Exception], message: str, blockers: tuple[Blocker, ...]
+) -> BaseException:
+    """Make one error that is caught wherever the error of either exporter would be."""
     errors = list(failures.values())
     kind = next((type(error) for error in errors if isinstance(error, Error)), ExportError)
-    message = "\n\n".join(describe(exporter, error) for exporter, error in failures.items())
     also = [type(error) if isinstance(error, Error) else ExportError for error in errors]
-    combined = catchable(kind, message, [*also, *map(type, errors)])
+    result = catchable(kind, message, [*also, *map(type, errors)])
     for error in reversed(errors):
-        vars(combined).update(vars(error))
-    return combined
-
-
-def describe(exporter: str, error: Exception) -> str:
-    if isinstance(error, Error):
-        return f"The graph from the {exporter} exporter cannot be written as asked: {error}"
-    return f"The {exporter} exporter failed: {type(error).__name__}: {error}"
+        vars(result).update(vars(error))
+    vars(result)["blockers"] = blockers
+    return result
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -65,7 +62,7 @@ def _combine(
         "__module__": kind.__module__,
         "__str__": BaseException.__str__,
         # A class made here cannot be imported, so another process gets the plain kind.
-        "__reduce__": lambda error: (kind, error.args),
+        "__reduce__": lambda error: (kind, error.args, {"blockers": error.blockers}),
     }
     for ancestor in other.__mro__:
         if issubclass(base, ancestor):

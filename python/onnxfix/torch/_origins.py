@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from onnxfix.torch._places import Frame, jit_frames, python_frames
+from onnxfix.torch._places import Frame, Locator, python_frames
 from onnxfix.torch._request import Request
 
 # The TorchScript exporter writes no origins into the file, so its graph is kept instead.
@@ -53,13 +53,13 @@ class Origin(NamedTuple):
     line: Frame | None
 
 
-def by_value(request: Request, graph: onnx.GraphProto) -> dict[str, Origin]:
-    """Return the origin of each value, where it is known."""
+def by_value(graph: onnx.GraphProto, traced: Any, locator: Locator) -> dict[str, Origin]:
+    """Return the origin of each value, where it is known. ``traced`` is TorchScript's graph."""
     origins = {}
-    traced = None if is_from_dynamo(graph) else traced_graphs.get(request)
     for node in traced.nodes() if traced is not None else ():
         if trace := node.sourceRange():
-            origin = Origin(node.scopeName() + trace, next(iter(jit_frames(trace)), None))
+            line = next(iter(locator.of_jit_node(node).frames), None)
+            origin = Origin(node.scopeName() + trace, line)
             origins.update({value.debugName(): origin for value in node.outputs()})
     for node in graph.node:
         if identity := _metadata(node, "fx_node"):
@@ -77,8 +77,8 @@ def by_value(request: Request, graph: onnx.GraphProto) -> dict[str, Origin]:
 class Wiring:
     """Tells whether a value that the graph computes gets to the operation that should use it."""
 
-    def __init__(self, request: Request, graph: onnx.GraphProto) -> None:
-        self._origins = by_value(request, graph)
+    def __init__(self, graph: onnx.GraphProto, origins: dict[str, Origin]) -> None:
+        self._origins = origins
         self._outputs = {output.name for output in graph.output}
         self._readers: dict[str, set[Origin | None]] = collections.defaultdict(set)
         for node in graph.node:

@@ -26,6 +26,7 @@ _PYTHON_FRAME = re.compile(r'File "(.+?)", line (\d+)')
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 # Starts the scopes that onnxfix names. The module's position in the model follows.
 _SCOPE = "onnxfix::module"
+_PLACE_SCOPE = "onnxfix::place"
 
 
 class Frame(NamedTuple):
@@ -79,6 +80,7 @@ class Locator:
         self._modules: dict[str, Any] = dict(model.named_modules()) if is_module else {}  # type: ignore[attr-defined]
         # torch.export runs proxies of the modules, which share their attributes.
         self._paths = {id(vars(module)): path for path, module in self._modules.items()}
+        self._scoped_places: dict[str, Place] = {}
 
     def path_of(self, module: object) -> str | None:
         return self._paths.get(id(vars(module))) if isinstance(module, torch.nn.Module) else None
@@ -86,7 +88,7 @@ class Locator:
     def place(self, path: str | None, frames: Iterable[Frame] = ()) -> Place:
         module = self._modules.get(path) if path is not None else None
         name = None if module is None else getattr(module, "original_name", type(module).__name__)
-        return Place(path, name, tuple(frame for frame in frames if not _is_machinery(frame.file)))
+        return Place(path, name, tuple(frame for frame in frames if not is_machinery(frame.file)))
 
     def of_stack(self, stack: Iterable[tuple[FrameType, int]]) -> Place:
         """Locate Python frames with their lines, given from the innermost outwards."""
@@ -110,11 +112,19 @@ class Locator:
         return place._replace(class_name=place.class_name or str(kind).rpartition(".")[2])
 
     def of_jit_node(self, node: Any) -> Place:
+        if place := self._scoped_places.get(node.scopeName().rpartition("/")[2]):
+            return place
         return self.place(self._path_of_scope(node.scopeName()), jit_frames(node.sourceRange()))
 
     def scopes(self) -> dict[Any, str]:
         """Name the modules for the tracer. torch's own names do not tell them all apart."""
         return {module: f"{_SCOPE}{i}" for i, module in enumerate(self._modules.values())}
+
+    def scope_for(self, place: Place) -> str:
+        """Return a new scope, whose nodes ``of_jit_node`` will put at that place."""
+        scope = f"{_PLACE_SCOPE}{len(self._scoped_places)}"
+        self._scoped_places[scope] = place
+        return scope
 
     def _path_of_scope(self, scope: str) -> str | None:
         names: list[str] = []
@@ -128,7 +138,7 @@ class Locator:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_machinery(file: str) -> bool:
+def is_machinery(file: str) -> bool:
     is_standard = file.startswith(_STANDARD_LIBRARY) and not _INSTALLED.match(file)
     return is_standard or file.startswith(_MACHINERY)
 
@@ -136,7 +146,7 @@ def _is_machinery(file: str) -> bool:
 def python_frames(trace: str) -> list[Frame]:
     """Return the frames of a formatted traceback that are not torch's, innermost first."""
     frames = [Frame(file, int(line)) for file, line in _PYTHON_FRAME.findall(trace)]
-    return [frame for frame in reversed(frames) if not _is_machinery(frame.file)]
+    return [frame for frame in reversed(frames) if not is_machinery(frame.file)]
 
 
 def jit_frames(source_range: str) -> list[Frame]:
@@ -145,7 +155,7 @@ def jit_frames(source_range: str) -> list[Frame]:
     for file, line, function in _TRACED_FRAME.findall(source_range):
         if function == "_model_to_graph":  # Further out is the call of export.
             break
-        if not _is_machinery(file):
+        if not is_machinery(file):
             frames.append(Frame(file, int(line)))
     return frames
 

@@ -6,22 +6,18 @@ import collections
 import contextlib
 import dataclasses
 import functools
-import inspect
 import weakref
 from collections.abc import Callable, Iterator
-from types import FrameType
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch.nn.modules import module as hooks
 
-from onnxfix.torch import _trees
+from onnxfix.torch import _watching, _trees
 from onnxfix.torch._places import Locator, Place
 from onnxfix.torch._sketches import Sketch, sketch
 
-# torch 1.12 is the first that lets every call be watched.
-IS_POSSIBLE = hasattr(torch.overrides, "TorchFunctionMode")
 _MOST_UNSEEN_OPERANDS = 4
 
 
@@ -81,21 +77,12 @@ class Recording:
             for item in (*module.buffers(recurse=False), *vars(module).values())
         }
 
-    def run(self, function: Callable[[], Any]) -> Any:
-        watch = self._watch
-
-        class Mode(torch.overrides.TorchFunctionMode):
-            def __torch_function__(
-                self, func: Any, types: Any, args: Any = (), kwargs: Any = None
-            ) -> Any:
-                return watch(func, args, kwargs or {})
-
-        is_early = hasattr(torch.overrides, "push_torch_function_mode")
+    def record_steps(self, function: Callable[[], Any]) -> Any:
         with contextlib.ExitStack() as stack:
             stack.callback(hooks.register_module_forward_pre_hook(self._enter).remove)
             stack.callback(hooks.register_module_forward_hook(self._leave).remove)
             stack.enter_context(torch.no_grad())
-            stack.enter_context(Mode.push() if is_early else Mode())  # type: ignore[no-untyped-call]
+            stack.enter_context(_watching.watching(self._watch))
             return function()
 
     def sources(self, tensor: torch.Tensor) -> list[Step]:
@@ -110,7 +97,7 @@ class Recording:
         if self._is_noting:
             return func(*args, **kwargs)
         operands = list(_tensors([args, list(kwargs.values())]))
-        place = functools.cache(lambda: self._locator.of_stack(_stack()))
+        place = functools.cache(self._here)
         self._note_unseen(operands, place)
         versions = list(map(_version, operands))
         result = func(*args, **kwargs)
@@ -129,6 +116,9 @@ class Recording:
                 self._writers.set(owner, [*(self._writers.get(owner) or ()), step])
         return result
 
+    def _here(self) -> Place:
+        return self._locator.of_stack(_watching.stack("record_steps"))
+
     def _enter(self, module: Any, _args: Any) -> None:
         self.calls[self._locator.path_of(module)] += 1
 
@@ -137,7 +127,7 @@ class Recording:
             return
         self._is_noting = True
         try:
-            self._note_unseen(_trees.tensors(result), lambda: self._locator.of_stack(_stack()))
+            self._note_unseen(_trees.tensors(result), self._here)
         finally:
             self._is_noting = False
 
@@ -188,10 +178,3 @@ def _owner(tensor: torch.Tensor) -> torch.Tensor:
 
 def _version(tensor: torch.Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
-
-
-def _stack() -> Iterator[tuple[FrameType, int]]:
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not Recording.run.__code__:
-        yield frame, frame.f_lineno
-        frame = frame.f_back
