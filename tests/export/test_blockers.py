@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -199,7 +200,7 @@ class Branching(nn.Module):
 
 class Numerical(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return torch.from_numpy(x.detach().numpy().cumsum(0))  # numpy
+        return torch.from_numpy(np.frombuffer(x.numpy().tobytes(), "f").copy())  # numpy
 
 
 class Shapeless(nn.Module):

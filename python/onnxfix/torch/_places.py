@@ -105,7 +105,7 @@ class Locator:
     def of_fx_node(self, node: Any) -> Place:
         frames = python_frames(node.meta.get("stack_trace") or "")
         calls = list((node.meta.get("nn_module_stack") or {}).values())
-        if not calls:
+        if not calls or calls[-1][0].startswith("_empty_nn_module_stack"):  # One of torch's own.
             return self.place(None, frames)
         path, kind = calls[-1]
         place = self.place(path, frames)

@@ -94,17 +94,23 @@ class _LineScopes:
 
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
-        self._is_open = False
+        self._depth = 0
+        self._state: Any = None
 
     def __call__(self, frame: FrameType, event: str, _argument: Any) -> Any:
         code = frame.f_code
         if is_machinery(code.co_filename) and code.co_name != "_call_impl":
             return None
         state = torch._C._get_tracing_state()
-        if state:
-            if self._is_open:
-                state.pop_scope()
+        is_ours = state is self._state if self._depth else bool(state) and event == "call"
+        if not is_ours:
+            return self
+        if self._depth:
+            state.pop_scope()
+        self._state = state
+        # The tracer aborts the process if a scope is still open when the model returns.
+        self._depth += {"call": 1, "return": -1}.get(event, 0)
+        if self._depth:
             frames = stack("_model_to_graph", frame.f_back if event == "return" else frame)
             state.push_scope(self._locator.scope_for(self._locator.of_stack(frames)))
-            self._is_open = True
         return self
