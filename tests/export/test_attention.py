@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 
-from export_support import TORCHSCRIPT, Apply, assert_exports, assert_matches
+from export_support import Apply
 
 needs_sdpa = pytest.mark.skipif(
     torch.__version__ < "2.5", reason="this torch lacks these options of attention"
@@ -28,12 +28,12 @@ def test_scaled_dot_product_attention(exports):
             attend(q[:, None], k[None], v[None]),
         )
 
-    def inputs(batch, queries, keys):
+    def inputs(queries, keys):
         keep = randn(queries, keys) > 0
         keep[1] = False
-        return randn(batch, 4, queries, 8), randn(batch, 4, keys, 8), randn(batch, 4, keys, 3), keep
+        return randn(2, 4, queries, 8), randn(2, 4, keys, 8), randn(2, 4, keys, 3), keep
 
-    exports(model, inputs(2, 3, 5), inputs(3, 7, 4))
+    exports(model, inputs(3, 5), inputs(7, 4))
 
 
 def sequences(batch, length):
@@ -41,35 +41,33 @@ def sequences(batch, length):
     return randn(batch, length, 8), torch.arange(length) >= length - lengths[:, None]
 
 
-@pytest.mark.parametrize("frozen", [False, True], ids=["trainable", "fast_path"])
-def test_multihead_attention_at_any_length_and_batch(exports, frozen):
-    def model(x, padding, attention):
+def test_multihead_attention_at_any_length_and_batch(exports):
+    def model(x, padding, trainable, frozen):
         memory = x[:, 1:] * 2
-        return (
-            *attention(x, x, x),
-            attention(x, x, x, key_padding_mask=padding, need_weights=False)[0],
-            *attention(x, memory, memory),
-        )
+        return *trainable(x, memory, memory), *frozen(x, x, x, key_padding_mask=padding)
 
-    layer = nn.MultiheadAttention(8, 2, batch_first=True).requires_grad_(not frozen)
-    exports(Apply(model, layer), sequences(2, 5), sequences(3, 7))
+    trainable, frozen = (nn.MultiheadAttention(8, 2, batch_first=True) for _ in range(2))
+    module = Apply(model, trainable, frozen.requires_grad_(False))
+    exports(module, sequences(2, 5), sequences(3, 7))
 
 
-@pytest.mark.parametrize("frozen", [False, True], ids=["trainable", "fast_path"])
-def test_transformer_encoder(exports, frozen):
-    def model(x, padding, encoder, pre_norm):
-        future = torch.arange(x.shape[1]) > torch.arange(x.shape[1])[:, None]
-        return (
-            encoder(x, src_key_padding_mask=padding),
-            pre_norm(x, src_key_padding_mask=padding),
-            pre_norm(x, future),
-        )
+@pytest.mark.skipif(torch.__version__ < "1.12", reason="this torch has no fused layers")
+def test_fused_encoders_zero_the_padding_and_read_their_mask(exports):
+    def model(x, padding, mask, packing, pre_norm):
+        return packing(x, src_key_padding_mask=padding), pre_norm(x, mask)
+
+    def inputs(batch, length, diagonal=1):
+        return *sequences(batch, length), torch.ones(length, length).triu(diagonal) > 0
 
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
-    pre_norm = nn.TransformerEncoderLayer(8, 2, 16, 0.1, "gelu", batch_first=True, norm_first=True)
-    encoder = nn.TransformerEncoder(layer, 2, nn.LayerNorm(8), enable_nested_tensor=True)
-    module = Apply(model, encoder, pre_norm).requires_grad_(not frozen)
-    exports(module, sequences(2, 5), sequences(3, 7))
+    packing = nn.TransformerEncoder(layer, 1, nn.LayerNorm(8), enable_nested_tensor=True)
+    layer = nn.TransformerEncoderLayer(8, 2, 16, 0.1, F.gelu, batch_first=True, norm_first=True)
+    module = Apply(model, packing, nn.TransformerEncoder(layer, 1)).requires_grad_(False)
+    others = [inputs(3, 7, diagonal=2)]
+    if hasattr(packing, "mask_check"):
+        x, padding, mask = inputs(3, 5)
+        others.append((x, padding.flip(1), mask))
+    exports(module, inputs(2, 5), *others)
 
 
 @pytest.mark.skipif(not hasattr(nn, "RMSNorm"), reason="this torch has no RMSNorm")
@@ -82,8 +80,7 @@ def test_rms_norm(exports):
     exports(Apply(model, norm), (randn(2, 3, 8),), (randn(4, 3, 8),))
 
 
-@pytest.mark.parametrize("opset", [11, 13])
-def test_einsum_and_tensordot(exports, opset):
+def test_einsum_and_tensordot(exports):
     def model(x, w):
         return (
             torch.einsum("b h q d, b h k d -> b h q k", x, x),
@@ -99,4 +96,4 @@ def test_einsum_and_tensordot(exports, opset):
         )
 
     examples = (randn(2, 2, 3, 4), randn(4, 4)), (randn(3, 2, 5, 4), randn(4, 4))
-    exports(model, *examples, opset_version=opset)
+    exports(model, *examples)

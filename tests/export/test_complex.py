@@ -23,7 +23,7 @@ def test_arithmetic(exports):
         z, w = torch.complex(x, y), torch.polar(y[0].abs() + 1, x[0])
         return real(
             *(z + w, z - x, w + x, 2 - z, z + (1 - 2j), torch.add(z, w, alpha=2), -z),
-            *(z * w, x * z, z * 0.5, x * 1j, z * z.conj(), z.conj().imag),
+            *(z * w, x * z, z * 0.5, x * 1j, z * z.conj(), z.conj().imag * 2),
             *(z / w, z / (x * x + 1), 1 / w, x / w, z / x.shape[0]),
             *(z**3, w**-2, z**0.3, w**z, z.exp(), z.log(), z.sqrt(), z.sin(), z.cos()),
             *(z.abs(), z.angle(), z.sgn(), z.real, z == z.conj(), z.isnan(), x.angle()),
@@ -50,7 +50,7 @@ def test_moving_elements(exports):
             *(z.reshape(-1, 2), z.t(), z.flatten(), z.flip(-1), z.roll(1, -1), z.repeat(2, 1)),
             *(torch.cat([z, z * 2], -1), torch.stack([z, z], -1), *z.chunk(2, -1), *z.unbind(1)),
             *(F.pad(z, (1, 2)), torch.where(x > y, z, z * z), z.masked_fill(x > 0, 2)),
-            *(z.sum(), z.sum(-1), z.mean(0, keepdim=True), z.cumsum(-1), torch.ones_like(z)),
+            *(z.sum(), z.sum(-1), z.mean(1, keepdim=True), z.cumsum(-1), torch.ones_like(z)),
         )
 
     exports(model, *examples())

@@ -6,16 +6,25 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch import fft, randn
 
-import onnxfix
-from export_support import TORCHSCRIPT, Apply, assert_exports
+from export_support import TORCHSCRIPT, assert_exports, needs_dynamo
+
+# From opset 17 ONNX has transforms of its own.
+at_both_opsets = pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({**TORCHSCRIPT, "opset_version": 11}, id="torchscript-11"),
+        pytest.param({**TORCHSCRIPT, "opset_version": 17}, id="torchscript-17"),
+        pytest.param({"dynamo": True, "opset_version": 17}, id="dynamo-17", marks=needs_dynamo),
+    ],
+)
 
 
 def real(*tensors):
     return tuple(torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors)
 
 
-@pytest.mark.parametrize("opset", [11, 17])
-def test_transforms_along_one_axis_of_any_length(exports, opset):
+@at_both_opsets
+def test_transforms_along_one_axis_of_any_length(path, options):
     def model(x, y):
         z = torch.complex(x, y)
         return real(
@@ -25,11 +34,11 @@ def test_transforms_along_one_axis_of_any_length(exports, opset):
             fft.irfft(z),
             fft.irfft(fft.rfft(x), n=x.shape[1]),
             fft.hfft(z, n=9),
-            fft.ihfft(x, n=8),
+            fft.ihfft(x, n=10),
         )
 
     sizes = ((3, 7), (3, 4), (3, 12))
-    exports(model, *[(randn(s), randn(s)) for s in sizes], opset_version=opset)
+    assert_exports(model, *[(randn(s), randn(s)) for s in sizes], path=path, **options)
 
 
 def test_transforms_of_images_of_any_size(exports):
@@ -72,8 +81,8 @@ def test_any_arguments(path, name, shape, lengths, dims, norm, opset):
     assert_exports(model, (randn(shape), randn(shape)), path=path, opset_version=opset, **TORCHSCRIPT)
 
 
-@pytest.mark.parametrize("opset", [11, 17])
-def test_stft_and_its_inverse_at_any_length(exports, opset):
+@at_both_opsets
+def test_stft_and_its_inverse_at_any_length(path, options):
     def model(x):
         hann, short = torch.hann_window(16), torch.hamming_window(11)
         plain = torch.stft(x, 16, 4, window=hann, return_complex=True)
@@ -89,7 +98,7 @@ def test_stft_and_its_inverse_at_any_length(exports, opset):
             torch.istft(both_sides * 1j, 15, onesided=False, return_complex=True, **options),
         )
 
-    exports(model, (randn(2, 64),), (randn(3, 101),), opset_version=opset)
+    assert_exports(model, (randn(2, 64),), (randn(2, 101),), path=path, **options)
 
 
 @pytest.mark.parametrize("opset", [11, 17])

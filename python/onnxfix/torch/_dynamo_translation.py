@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from onnxfix.torch import _complex, _dtypes, _registry, _signatures, _trees, _versions
+from onnxfix.torch import _complex, _dtypes, _layer_stand_ins, _registry, _signatures, _spectral_stand_ins, _trees, _versions
 from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape, Value
 from onnxfix.torch._complex import Complex, is_complex_type, nested, part_type
 from onnxfix.torch._registry import Symbolic
@@ -41,10 +41,11 @@ class Translator:
                     translations[target] = self._translation(symbolic, target._schema)
         return translations
 
-    def installed(self) -> contextlib.AbstractContextManager[None]:
-        from torch.onnx._internal.exporter import _dispatching
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        from torch.onnx._internal.exporter import _dispatching, _fx_passes
 
-        stock = _dispatching.dispatch
+        stock, stock_decompose = _dispatching.dispatch, _fx_passes.decompose_with_registry
 
         def dispatch(node: Any, registry: Any) -> Any:
             self._node, self._registry = node, registry
@@ -52,7 +53,19 @@ class Translator:
                 return stock(node, registry)
             return self._dispatch_complex(node, stock)
 
-        return replaced(_dispatching, "dispatch", dispatch)
+        def decompose(program: Any, *args: Any) -> Any:
+            # Autograd refuses a write into a slice of a complex tensor, and is not needed.
+            is_complex = _has_complex(list(program.graph.nodes))
+            with torch.no_grad() if is_complex else contextlib.nullcontext():
+                return stock_decompose(program, *args)
+
+        with (
+            replaced(_dispatching, "dispatch", dispatch),
+            replaced(_fx_passes, "decompose_with_registry", decompose),
+            _layer_stand_ins.in_place(),
+            _spectral_stand_ins.in_place(),
+        ):
+            yield
 
     def _translation(self, symbolic: Symbolic, schema: Any) -> Callable[..., Any]:
         def translate(*args: Any, **kwargs: Any) -> Any:

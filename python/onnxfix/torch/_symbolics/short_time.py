@@ -1,10 +1,7 @@
-"""The short-time Fourier transform, its inverse, and windows."""
+"""The short-time Fourier transform and its inverse."""
 
 from __future__ import annotations
 
-import functools
-import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,7 +14,6 @@ from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
     arange,
-    cast,
     expand,
     full,
     narrow,
@@ -97,7 +93,7 @@ def _spectra(
         return from_pairs(g, with_shape(pairs, [size(g, z.real, 0), count, bins, 2]))
     positions = unsqueeze(g, arange(g, count) * hop, 1) + arange(g, n_fft)
     frames = z.map(lambda part: g.op("Gather", part, positions, axis=1)) * window
-    return fourier.forward(g, frames, (2, n_fft), 1)
+    return fourier.forward(g, frames, (2, n_fft), 1, is_half)
 
 
 def _overlap_add(g: Builder, frames: Value, hop: Size) -> Value:
@@ -160,50 +156,3 @@ def _frames(g: Builder, z: Complex, n_fft: Size, is_complex: bool) -> Complex:
     bins = fourier.unique_bins(g, n_fft)
     half = z.map(lambda part: fourier.resized(narrow(g, part, 2, 0, bins), part, 2, bins))
     return fourier.from_half(g, half.conjugate(), (2, n_fft), 1)
-
-
-# Windows, as functions of the position from 0 to 1.
-
-
-def _cosine_sum(g: Builder, position: Value, *weights: float) -> Value:
-    terms = [g.op("Cos", position * (2 * math.pi * k)) * w for k, w in enumerate(weights)]
-    return functools.reduce(Value.__add__, terms)
-
-
-def _hamming(g: Builder, position: Value, alpha: float = 0.54, beta: float = 0.46) -> Value:
-    return _cosine_sum(g, position, alpha, -beta)
-
-
-def _kaiser(g: Builder, position: Value, beta: float = 12.0) -> Value:
-    """The Bessel function is summed as its power series, which has no negative term."""
-    quarter_square = position * (1 - position) * beta**2
-    total, peak = g.constant(1, position.dtype), 1.0
-    for k in range(int(beta) + 12, 0, -1):
-        total, peak = total * quarter_square / k**2 + 1, peak * beta**2 / 4 / k**2 + 1
-    return total / peak
-
-
-_WINDOWS: dict[str, Callable[..., Value]] = {
-    "hann_window": lambda g, position: _cosine_sum(g, position, 0.5, -0.5),
-    "hamming_window": _hamming,
-    "blackman_window": lambda g, position: _cosine_sum(g, position, 0.42, -0.5, 0.08),
-    "bartlett_window": lambda g, position: 1 - g.op("Abs", position * 2 - 1),
-    "kaiser_window": _kaiser,
-}
-
-
-def _window(name: str, g: Builder, length: Size, *args: Any, dtype: Any = None, **_: Any) -> Value:
-    dtype = dtype or g.result_dtype() or torch.float32
-    if any(isinstance(argument, Value) for argument in args):
-        raise Unsupported(f"only the length of {name} may be computed; make the rest constants")
-    if isinstance(length, int):
-        return g.constant(getattr(torch, name)(length, *args, dtype=torch.float64), dtype)
-    periodic, *parameters = args or (True,)
-    working = torch.float64 if name == "kaiser_window" else torch.float32
-    span = cast(g, length if periodic else length - 1, working)
-    window = _WINDOWS[name](g, arange(g, length, working) / span, *parameters)
-    return cast(g, g.op("Where", g.op("Equal", length, 1), 1, window), dtype)
-
-
-for _name in _WINDOWS:
-    symbolic(_name)(functools.partial(_window, _name))
