@@ -143,7 +143,9 @@ def test_symbolic_of_a_later_opset_is_no_blocker(path: Path) -> None:
 
     torch.onnx.register_custom_op_symbolic("diagnosed::blur", from_13_on, 9)
     try:
-        error = failure(Apply(lambda x: OPS.warp(OPS.blur(x))), path, opset_version=11, dynamo=False)
+        error = failure(
+            Apply(lambda x: OPS.warp(OPS.blur(x))), path, opset_version=11, dynamo=False
+        )
     finally:
         torch.onnx.unregister_custom_op_symbolic("diagnosed::blur", 9)
     assert [blocker.operator for blocker in error.blockers] == ["diagnosed::warp"]

@@ -20,7 +20,7 @@ import torch
 
 from onnxfix._errors import OpsetError
 from onnxfix._model import Model
-from onnxfix.torch import _dynamo, _noise, _obstacles, _origins, _torchscript, _watching, _versions
+from onnxfix.torch import _dynamo, _noise, _obstacles, _origins, _torchscript, _versions, _watching
 from onnxfix.torch._obstacles import Obstacle
 from onnxfix.torch._places import Frame, Locator, Place
 from onnxfix.torch._request import Request
@@ -29,7 +29,9 @@ from onnxfix.torch._traced_shapes import annotate, tensor_type
 from onnxfix.torch._versions import DYNAMO
 
 _DOMAIN, _PLACEHOLDER = "blocked", "Operator"
-_REFUSAL = re.compile(r"^  node '(.*?)' \(([^()]*)\): (.*?)(?: \(from (.+):(\d+)\))?$", re.MULTILINE)
+_REFUSAL = re.compile(
+    r"^  node '(.*?)' \(([^()]*)\): (.*?)(?: \(from (.+):(\d+)\))?$", re.MULTILINE
+)
 _LOWEST = re.compile(r"lowest opset that would work is (\d+)")
 _LABEL = re.compile(r"onnxfix_step_\d+_")
 _WITHOUT_SIDE_EFFECTS = dict.fromkeys(
@@ -68,9 +70,9 @@ def refusals(error: OpsetError, places: Callable[[str], Place | None]) -> list[O
     """Read the core's list of the nodes that it cannot convert."""
     lowest = _LOWEST.search(str(error))
     found = []
-    for label, op, problem, file, line in _REFUSAL.findall(str(error)):
+    for label, kind, problem, file, line in _REFUSAL.findall(str(error)):
         place = places(label) or Place(frames=(Frame(file, int(line)),) if file else ())
-        op = re.sub(r"^onnxfix\.opset\d+::", "", op)
+        op = re.sub(r"^onnxfix\.opset\d+::", "", kind)
         found.append(_obstacles.of_conversion(op, problem, lowest and lowest[1], place))
     return found
 

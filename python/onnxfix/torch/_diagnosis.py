@@ -112,7 +112,9 @@ def _offer_other_exporter(
     """Where the user chose the exporter, try the other, and offer it for the lines it gets past."""
     ((chosen, met),) = obstacles.items()
     other = DYNAMO if chosen == TORCHSCRIPT else TORCHSCRIPT
-    is_possible = other in _versions.exporters() and not _versions.is_exported_program(request.model)
+    is_possible = other in _versions.exporters() and not _versions.is_exported_program(
+        request.model
+    )
     # TorchScript gets past what torch.export cannot capture by freezing it, which is no remedy.
     if not is_possible or not any(obstacle.operator for obstacle in met):
         return

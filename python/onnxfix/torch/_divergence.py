@@ -19,7 +19,16 @@ import torch
 
 from onnxfix import _validation
 from onnxfix._model import Model
-from onnxfix.torch import _origins, _recording, _sketches, _stepwise, _watching, _trees, _versions, _collecting
+from onnxfix.torch import (
+    _collecting,
+    _origins,
+    _recording,
+    _sketches,
+    _stepwise,
+    _trees,
+    _versions,
+    _watching,
+)
 from onnxfix.torch._places import Locator
 from onnxfix.torch._recording import Recording, Step
 from onnxfix.torch._request import RawExport, Request
@@ -154,7 +163,9 @@ class _Search:
         suspects = self._suspects(as_exported, self._wiring(as_exported.graph))
         if suspects:
             first = _earliest(suspects)
-            return f"It first differs {self._where(first)}{self._fusion(first, suspects, as_exported)}"
+            return (
+                f"It first differs {self._where(first)}{self._fusion(first, suspects, as_exported)}"
+            )
         suspects = self._suspects(self._repaired, None)
         if not suspects:
             return None

@@ -140,7 +140,9 @@ def of_translation(op: str, error: BaseException, place: Place) -> Obstacle:
     if isinstance(error, Unsupported):
         cause, _, remedy = text.partition("; ")
         reason = cause.removeprefix(f"{op} ") if cause.startswith(f"{op} ") else None
-        return Obstacle(op, reason or f"cannot be translated: {cause}", (remedy or register,), place)
+        return Obstacle(
+            op, reason or f"cannot be translated: {cause}", (remedy or register,), place
+        )
     if is_missing_translation(error):
         if later:
             return Obstacle(op, "has no translation at this opset", (_opset(later[1]),), place)

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.modules import module as hooks
 
-from onnxfix.torch import _watching, _trees
+from onnxfix.torch import _trees, _watching
 from onnxfix.torch._places import Locator, Place
 from onnxfix.torch._sketches import Sketch, sketch
 

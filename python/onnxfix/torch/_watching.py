@@ -69,7 +69,7 @@ def tracer_knows_lines() -> bool:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        graph = torch.jit.trace(probe, torch.ones(1), check_trace=False).graph  # type: ignore[no-untyped-call]
+        graph = torch.jit.trace(probe, torch.ones(1), check_trace=False).graph
     return f"({probe.__code__.co_firstlineno + 2}): probe" in list(graph.nodes())[-1].sourceRange()
 
 
