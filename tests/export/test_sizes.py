@@ -79,6 +79,7 @@ def test_numbers_as_sizes_and_factors(exports):
             torch.arange(len(x)) / float(len(x)),
             x.sum() / math.sqrt(len(x)),
             x[len(x) - 1],
+            *x.tensor_split(3),
             torch.zeros(torch.Size([len(x), 2])),
         )
 
@@ -159,7 +160,8 @@ def test_code_that_needs_a_real_int_exports_as_before(path, exporter):
     def model(x):
         return x * int(x.shape[0]).to_bytes(1, "big")[0]
 
-    export(Apply(model), batches(4)[0], path, validate="off", **{**DYNAMIC, **exporter})
+    with pytest.warns(onnxfix.OnnxfixWarning, match="'n'|n="):
+        export(Apply(model), batches(4)[0], path, **{**DYNAMIC, **exporter})
     assert_matches(path, model, batches(4)[0])
 
 

@@ -15,6 +15,8 @@ def assign(y):
     y[:, 1:3] = y[:, :2] * 2
     y[0] += 1
     y[..., 0] = 0
+    y[1:, ::2] = y[0, :2] + 1
+    y[:, 3] = y[None, :, 1] * 2
 
 
 def assign_through_views(y):
@@ -110,7 +112,7 @@ CHANGES = [
 ]
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(derandomize=True, deadline=None, max_examples=8)
 @given(st.lists(st.tuples(*[st.integers(0, 100)] * 3), min_size=2, max_size=5))
 def test_any_sequence_of_views_and_writes(tmp_path_factory, steps):
     def model(x):

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
 import torch
+from torch.utils import _pytree
 
+from onnxfix.torch import _branches, _decisions
+from onnxfix.torch._interface import Input
+from onnxfix.torch._paths import Path, Sizes
 from onnxfix.torch._state import replaced
 from onnxfix.torch._symbolic_numbers import SymbolicNumbers
 
+_LARGEST_EXAMPLE = 1 << 28
+
 
 class Capture:
-    """With ``live``, numbers that come from the inputs are kept in the graph."""
+    """With ``live``, numbers stay in the graph and branches on sizes are followed both ways."""
 
-    def __init__(self, live: bool) -> None:
-        self.used_stand_ins = False
-        self._live = live
+    def __init__(self, inputs: Sequence[Input], live: bool, program: Any = None) -> None:
+        """``program`` is one that has been captured already."""
+        self.changed_the_graph = False
+        # dynamo gets the first, and the others are still to be translated.
+        self.paths: list[Path] = []
+        self._inputs, self._live, self._program = inputs, live, program
         self._stock = torch.export.export
 
     @contextlib.contextmanager
@@ -36,17 +46,48 @@ class Capture:
         ):
             yield
 
-    def _export(self, model: Any, *args: Any, **options: Any) -> Any:
+    def _export(self, model: Any, args: Any, kwargs: Any = None, **options: Any) -> Any:
+        if self._program is not None:
+            return self._program
         # Strict mode reads the bytecode itself, and follows these functions without help.
         if self._live and not options.get("strict", True):
             numbers = SymbolicNumbers()
-            with numbers.kept_live(model) as changed:
+            with numbers.kept_live(model) as changed, _decisions.recorded() as decisions:
                 try:
-                    program = self._stock(model, *args, **options)
+                    program = self._stock(model, args, kwargs, **options)
                 except Exception:
-                    if not changed and not numbers.were_used:
+                    if not changed and not numbers.were_used and not decisions:
                         raise
-                else:
-                    self.used_stand_ins = numbers.were_used
+                    program = None
+            if program is not None:
+                self.changed_the_graph = numbers.were_used or bool(decisions)
+                if not decisions:
                     return program
-        return self._stock(model, *args, **options)
+                return self._explore(Path(program, decisions), model, (args, kwargs), options)
+        return self._stock(model, args, kwargs, **options)
+
+    def _explore(self, first: Path, model: Any, example: Any, options: dict[str, Any]) -> Any:
+        names = [self._inputs[i].dynamic.get(axis) or f"{i}.{axis}" for i, axis in first.axes]
+
+        def capture(sizes: Sizes) -> Path:
+            args, kwargs = _resized(example, dict(zip(first.axes, sizes)))
+            with SymbolicNumbers().kept_live(model), _decisions.recorded() as decisions:
+                return Path(self._stock(model, args, kwargs, **options), decisions)
+
+        self.paths = _branches.explore(first, names, capture)
+        program = self.paths[0].program
+        program.example_inputs = first.program.example_inputs
+        return program
+
+
+def _resized(example: Any, sizes: dict[tuple[int, int], int]) -> Any:
+    """Return the example with other sizes. torch.export reads no element of it."""
+    leaves, structure = _pytree.tree_flatten(example)
+    places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
+    for position, place in enumerate(places):
+        tensor = leaves[place]
+        shape = [sizes.get((position, axis), size) for axis, size in enumerate(tensor.shape)]
+        if math.prod(shape) > max(_LARGEST_EXAMPLE, tensor.numel()):
+            raise MemoryError(f"an example of shape {shape} is too large")
+        leaves[place] = tensor.new_empty(shape).requires_grad_(tensor.requires_grad)
+    return _pytree.tree_unflatten(leaves, structure)

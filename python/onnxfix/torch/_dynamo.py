@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,8 @@ import torch
 from onnxfix.torch import (
     _dynamo_translation,
     _interface,
+    _joining,
+    _paths,
     _registry,
     _scalar_translation,
     _stand_ins,
@@ -33,16 +38,7 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
     if is_fallback:
         request.set_mode()
 
-    capture = Capture(live=True)
-    try:
-        program = _translate(request, inputs, kwargs, capture)
-    except Exception as error:
-        if not capture.used_stand_ins:
-            raise
-        try:
-            program = _translate(request, inputs, kwargs, Capture(live=False))
-        except Exception:
-            raise error from error.__cause__
+    program, assumptions = _first_attempt_that_works(request, inputs, kwargs)
     if request.option("optimize"):
         _separate_outputs(program)
 
@@ -57,19 +53,78 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
     _expose_weights(request, graph)
     open_model = _weights.hand_over(program, path)
 
-    def run_eager() -> Any:
-        if is_fallback:
-            request.set_mode()
-        return (model.module() if is_program else model)(*request.args, **request.kwargs)
-
     return RawExport(
         open_model,
         feeds,
-        run_eager,
         dynamic_axes={} if is_program else _interface.required_axes(request, inputs),
         output_names=[value.name for value in graph.outputs],
         exported_program=program.exported_program,
+        assumptions=assumptions,
     )
+
+
+def _first_attempt_that_works(
+    request: Request, inputs: list[Input], kwargs: dict[str, Any]
+) -> tuple[Any, dict[Any, str]]:
+    """Return the ONNX program, and what the model's branches assume in it."""
+    capture = Capture(inputs, live=True)
+    try:
+        return _with_branches(request, inputs, kwargs, capture)
+    except Exception as error:
+        first = error
+    if capture.changed_the_graph:
+        with contextlib.suppress(Exception):
+            return _translate(request, inputs, kwargs, Capture(inputs, live=False)), {}
+    if request.exporters[-1] == DYNAMO and "inferred a static shape" in str(first):
+        # No other exporter is left to keep the axis dynamic. Its being fixed is reported.
+        lenient = [dataclasses.replace(item, optional=set(item.dynamic)) for item in inputs]
+        with contextlib.suppress(Exception):
+            return _with_branches(request, lenient, kwargs, Capture(lenient, live=True))
+    raise first
+
+
+def _with_branches(
+    request: Request, inputs: list[Input], kwargs: dict[str, Any], capture: Capture
+) -> tuple[Any, dict[Any, str]]:
+    program = _translate(request, inputs, kwargs, capture)
+    if not capture.paths:
+        return program, {}
+    default, *others = capture.paths
+    if others:
+        replays = [Capture(inputs, live=False, program=path.program) for path in others]
+        models = [_translate(request, inputs, kwargs, replay).model for replay in replays]
+        leaves = _example_of(program.exported_program, (request.args, kwargs))
+        is_tensor = [isinstance(leaf, torch.Tensor) for leaf in leaves]
+        _joining.join(program.model, _selector(request, inputs, others), models, is_tensor)
+    places = {item.assumption: "{}:{}".format(*item.site) for item in default.decisions}
+    return program, places
+
+
+def _selector(request: Request, inputs: list[Input], paths: list[_paths.Path]) -> Any:
+    axes = [
+        {a: torch.export.Dim.AUTO for i, a in paths[0].axes if i == n} for n in range(len(inputs))
+    ]
+    with _translations(request) as table:
+        return _versions.STOCK_EXPORT(
+            _joining.Selector(paths),
+            tuple(item.tensor for item in inputs),
+            dynamo=True,
+            dynamic_shapes=(tuple(axes),),
+            opset_version=_exporter_opset(request),
+            custom_translation_table=table,
+            optimize=False,
+            verbose=False,
+        ).model
+
+
+@contextlib.contextmanager
+def _translations(request: Request) -> Iterator[dict[Any, Any]]:
+    translator = _dynamo_translation.Translator(
+        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
+    )
+    scalars = _scalar_translation.table(request.opset, lambda: translator._node)
+    with translator.installed():
+        yield {**translator.table(), **scalars}
 
 
 def _translate(
@@ -77,24 +132,24 @@ def _translate(
 ) -> Any:
     # torch would take a last argument that is a dict for the keyword arguments.
     args = request.args if kwargs else (*request.args, {})
-    translator = _dynamo_translation.Translator(
-        _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
-    )
-    table = {**translator.table(), **_scalar_translation.table(request.opset, lambda: translator._node)}
-    options = _options(request, inputs, kwargs, table)
-    with _stand_ins.in_place(), capture.installed(), translator.installed():
+    with _stand_ins.in_place(), capture.installed(), _translations(request) as table:
+        options = _options(request, inputs, kwargs, table)
         return _versions.STOCK_EXPORT(request.model, args, None, **options)
+
+
+def _exporter_opset(request: Request) -> int:
+    """Outside this range dynamo tries a converter that may give up without an error."""
+    opsets = _versions.dynamo_opsets()
+    return min(max(request.opset, opsets[0]), opsets[-1])
 
 
 def _options(
     request: Request, inputs: list[Input], kwargs: dict[str, Any], table: dict[Any, Any]
 ) -> dict[str, Any]:
-    opsets = _versions.dynamo_opsets()
     changes = {
         "dynamo": True,
         "kwargs": kwargs,
-        # Outside this range dynamo tries a converter that may give up without an error.
-        "opset_version": min(max(request.opset, opsets[0]), opsets[-1]),
+        "opset_version": _exporter_opset(request),
         "custom_translation_table": {**table, **(request.option("custom_translation_table") or {})},
         "verbose": bool(request.option("verbose")),
         "fallback": False,

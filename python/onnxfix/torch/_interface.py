@@ -84,9 +84,10 @@ def required_axes(request: Request, found: Sequence[Input]) -> Axes:
 def as_dynamic_shapes(request: Request, found: Sequence[Input]) -> Any:
     """Return the dynamic axes as torch.export takes them."""
     shapes = torch.export.ShapesCollection()
-    hint = getattr(torch.export.Dim, "DYNAMIC", torch.export.Dim.AUTO)
+    auto = torch.export.Dim.AUTO
+    required = getattr(torch.export.Dim, "DYNAMIC", auto)
     for item in found:
-        shapes[item.tensor] = dict.fromkeys(item.dynamic, hint)
+        shapes[item.tensor] = {a: auto if a in item.optional else required for a in item.dynamic}
     return shapes.dynamic_shapes(request.model, request.args, keyword_arguments(request))
 
 

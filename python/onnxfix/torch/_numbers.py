@@ -54,7 +54,10 @@ class Numbers(abc.ABC):
 
     def methods(self) -> dict[str, Callable[..., Any]]:
         """Return stand-ins for methods of Tensor."""
-        return {"new_tensor": functools.partial(_construct, self, 1)}
+        return {
+            "new_tensor": functools.partial(_construct, self, 1),
+            "tensor_split": functools.partial(_tensor_split, self),
+        }
 
     @contextlib.contextmanager
     def kept_live(self, model: object) -> Iterator[bool]:
@@ -226,6 +229,22 @@ def _construct_from_first(numbers: Numbers, *args: Any, **keywords: Any) -> Any:
     return _construct(numbers, 0, *args, **keywords)
 
 
+def _tensor_split(numbers: Numbers, _original: Any, *args: Any, **keywords: Any) -> Any:
+    """Torch's own branches on the remainder."""
+    given = {"dim": 0, **dict(zip(("input", "sections", "dim"), args)), **keywords}
+    x, count, dim = given["input"], given.get("sections"), given["dim"]
+    if type(count) is not int or count < 1:
+        return NotImplemented
+    length = numbers.lift(x.size(dim))
+    if not numbers.kind(length):
+        return NotImplemented
+    edges = [
+        i * (length // count) + numbers.apply("min", i, length % count) for i in range(count + 1)
+    ]
+    before = (slice(None),) * (dim % x.dim())
+    return tuple(x[(*before, slice(*span))] for span in zip(edges, edges[1:]))
+
+
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     len: _len,
     isinstance: _isinstance,
@@ -245,6 +264,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.ceil: _of_numbers(_numpy_rounding(math.ceil), elements=False),
     np.sqrt: _of_numbers(_real("sqrt"), elements=False),
     np.prod: _product,
+    torch.tensor_split: _tensor_split,
     torch.tensor: _construct_from_first,
     torch.as_tensor: _construct_from_first,
     **{getattr(torch, name): _construct_from_first for name in _LEGACY_CONSTRUCTORS},

@@ -39,10 +39,11 @@ class RawExport:
 
     open: Callable[[], Model]
     feeds: dict[str, Any]
-    run_eager: Callable[[], Any]
     dynamic_axes: Axes
     output_names: list[str] = dataclasses.field(default_factory=list)
     exported_program: Any = None
+    # What branches on sizes assume, as sympy expressions, each with its "file:line".
+    assumptions: dict[Any, str] = dataclasses.field(default_factory=dict)
 
 
 class Request:

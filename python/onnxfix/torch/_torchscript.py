@@ -43,16 +43,9 @@ def export(request: Request, path: Path, earlier: RawExport | None) -> RawExport
         _restore_inputs(proto.graph, inputs)
         path.write_bytes(proto.SerializeToString())
 
-    def run_eager() -> Any:
-        request.set_mode()
-        if is_fallback:
-            return request.model(*request.args, **request.kwargs)
-        return request.model(*observer.arguments)
-
     return RawExport(
         functools.partial(load, path),
         {**{item.name: item.tensor for item in dropped}, **observer.feeds},
-        run_eager,
         _interface.required_axes(request, inputs),
     )
 
@@ -71,11 +64,11 @@ def _first_attempt_that_works(
         options["dynamic_axes"] = copy.deepcopy(options.get("dynamic_axes"))
         tracer = Tracer(request.model, options, live)
         try:
-            with request.preserving_state(), tracer.installed():
-                return _attempt(request, model, args, path, options)
+            with request.preserving_state():
+                return _attempt(request, tracer, (model, args, str(path)), options)
         except Exception as error:
             failures.setdefault(live, error)
-            if tracer.used_stand_ins and attempted == opset:
+            if tracer.changed_the_graph and attempted == opset:
                 pending.append((False, opset))
             if attempted < later_opset and _needs_later_opset(error):
                 pending.append((live, later_opset))
@@ -91,7 +84,7 @@ def _needs_later_opset(error: Exception) -> bool:
 
 
 def _attempt(
-    request: Request, model: Any, args: Any, path: Path, options: dict[str, Any]
+    request: Request, tracer: Tracer, call: tuple[Any, ...], options: dict[str, Any]
 ) -> _Observer:
     export_type = request.option("operator_export_type")
     is_all_aten = export_type == torch.onnx.OperatorExportTypes.ONNX_ATEN
@@ -104,8 +97,8 @@ def _attempt(
         if export_type in (None, torch.onnx.OperatorExportTypes.ONNX):
             # torch 1.x only warns here, and fails later without naming the cause.
             warnings.filterwarnings("error", "ONNX export failed on")
-        with _versions.without_stale_graphs():
-            _versions.STOCK_EXPORT(model, args, str(path), **options)
+        with tracer.installed(symbolics), _versions.without_stale_graphs():
+            _versions.STOCK_EXPORT(*call, **options)
     return observer
 
 

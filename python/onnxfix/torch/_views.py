@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 
+from onnxfix.torch import _dtypes
 from onnxfix.torch._traced_shapes import annotate, tensor_type
 
 
@@ -35,7 +36,7 @@ _VIEWS |= _kinds("permute movedim moveaxis narrow diagonal unfold expand expand_
 # In place, but no element changes.
 _LAYOUT_CHANGES = _kinds("squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ detach_")
 _NOT_WRITES = _LAYOUT_CHANGES | _kinds("requires_grad_ resize_ resize_as_ set_ as_strided_")
-_LONG = 4  # torch.int64, as TorchScript numbers the types.
+_END = 2**63 - 1
 _ASSIGNMENTS = _kinds("copy_ fill_ index_put_")
 
 
@@ -62,9 +63,9 @@ class _Tensor:
         return self if self.base is None else self.base.owner
 
 
-def propagate_writes(graph: Any) -> None:
+def propagate_writes(graph: Any, renames_index_put: bool) -> None:
     if any(_written(node) is not None for node in graph.nodes()):
-        mishandled = _Survey().run(graph)
+        mishandled = _Survey(renames_index_put).run(graph)
         if mishandled:
             _Rewrite(graph, mishandled).run(graph)
 
@@ -108,10 +109,14 @@ class _Walk:
 class _Survey(_Walk):
     """Finds the owners whose writes torch gets wrong. It does handle plain slice assignment."""
 
-    def run(self, graph: Any) -> set[int]:
+    def __init__(self, renames_index_put: bool) -> None:
+        super().__init__()
+        self._renames_index_put = renames_index_put
         self._mishandled: set[int] = set()
         # Written through a view, in a way that nothing but a later read can notice.
         self._behind: set[_Tensor] = set()
+
+    def run(self, graph: Any) -> set[int]:
         super().run(graph)
         return self._mishandled
 
@@ -121,6 +126,8 @@ class _Survey(_Walk):
 
     def _write(self, node: Any, target: _Tensor) -> None:
         owner = target.owner
+        if self._renames_index_put and node.kind() == "aten::index_put_":
+            self._mishandled.add(owner.value.unique())
         if _is_assigned_back(node, target):
             return
         owner.version += 1
@@ -192,6 +199,8 @@ class _Rewrite(_Walk):
     def _write_back(self, views: list[_Tensor], new: Any, old: Any) -> Any:
         """Return the value ``old`` with ``new`` in the place that the views select."""
         first = views[0].origin.node()
+        if _is_identity(first):
+            return new
         if first.kind() in _RESHAPES:
             return self._add("reshape_as", old, new, old)
         if first.kind() in _SWAPS:
@@ -200,7 +209,8 @@ class _Rewrite(_Walk):
         assert dtype is not None
         count, written = (_numel(value) for value in (old, new))
         total = self._add("numel", torch._C.IntType.get(), old)
-        places = self._add("arange", (torch.int64, (count,)), total, _LONG, None, None, None)
+        long = _dtypes.TO_JIT_NUMBER[torch.int64]
+        places = self._add("arange", (torch.int64, (count,)), total, long, None, None, None)
         places = self._add("reshape_as", (torch.int64, shape), places, old)
         for view in reversed(views):
             places = self._take_view(view, places, torch.int64)
@@ -216,7 +226,7 @@ class _Rewrite(_Walk):
             return value.type() if dtype is None else value.type().with_dtype(dtype)
 
         node = view.origin.node()
-        if node.kind() in _CONVERSIONS | _DROPOUTS:
+        if _is_identity(node):
             return base
         if node.kind() != "prim::ListUnpack":
             return self._repeat(node, base, retyped(view.origin)).output()
@@ -256,9 +266,19 @@ def _numel(value: Any) -> int:
     return torch.Size(value.type().sizes()).numel()
 
 
+def _is_identity(node: Any) -> bool:
+    if node.kind() == "aten::slice":
+        return [value.toIValue() for value in node.inputs()][2:] == [0, _END, 1]
+    return node.kind() in _CONVERSIONS | _DROPOUTS | _kinds("alias detach")
+
+
+def _is_invertible(node: Any) -> bool:
+    return node.kind() in _RESHAPES | _SWAPS or _is_identity(node)
+
+
 def _steps_to_scatter(views: list[_Tensor]) -> int:
     """Say how many views to undo at once. One scatter serves all up to the last that needs it."""
-    needs_scatter = [view.origin.node().kind() not in _RESHAPES | _SWAPS for view in views]
+    needs_scatter = [not _is_invertible(view.origin.node()) for view in views]
     return len(views) - needs_scatter[::-1].index(True) if needs_scatter[0] else 1
 
 
@@ -308,7 +328,8 @@ def _is_plain_assignment(node: Any, target: _Tensor) -> bool:
     """Say whether this is ``y[a:b, i] = ...``, with one index for each axis."""
     if node.kind() not in _ASSIGNMENTS or not _is_indexed_once(target):
         return False
-    return not any(view.origin.uses()[1:] for view in target.chain())
+    readers = [use.user.kind() for view in target.chain() for use in view.origin.uses()]
+    return len(readers) - readers.count("aten::size") == len(list(target.chain()))
 
 
 def _is_indexed_once(target: _Tensor) -> bool:
