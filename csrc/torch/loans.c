@@ -90,7 +90,7 @@ static Source *open_loan(Lender *lender, Store *store, size_t number, const Pb__
     *base = (Blob){.source = store_wrap(store, NULL, 0), .size = size};
     base->source->path = tensor->name ? tensor->name : "";
     Loan *loan = NEW(store->arena, Loan);
-    *loan = (Loan){{.base = base, .read = read_loan}, (Loans *)lender, number, tensor->data_type};
+    *loan = (Loan){{base, read_loan, true}, (Loans *)lender, number, tensor->data_type};
     return store_wrap_view(store, &loan->view);
 }
 

@@ -328,6 +328,22 @@ def test_weights_without_values(path):
     assert_matches(path, real, [x])
 
 
+def test_large_weights_are_transposed_without_a_temporary_file(interface, monkeypatch, path):
+    weight = torch.arange(2048 * 4096, dtype=torch.int32).view(2048, 4096)
+    loans = _weights.Loans()
+    proto = onnx.load_from_string(graph_of([weight], [loans.add(weight, "w")]))
+    proto.graph.node.append(onnx.helper.make_node("Transpose", ["w0"], ["y"]))
+    proto.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("y", TYPES[weight.dtype], None)
+    )
+    monkeypatch.setenv("TMPDIR", str(path.parent / "missing"))
+    with loans.open(proto.SerializeToString()) as model:
+        model.fix()
+        (constant,) = onnx.load_from_string(model.to_bytes()).graph.node
+    is_right = constant.attribute[0].t.raw_data == bytes_of(weight.t())  # Too long for a diff.
+    assert is_right
+
+
 @needs_gpu
 def test_layouts_on_a_gpu(interface):
     tensors = [view(torch.randn(6, 7, 8, device="cuda")) for view in LAYOUTS.values()]
