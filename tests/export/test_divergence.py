@@ -204,6 +204,15 @@ def test_norm_that_the_exporter_has_merged(path: Path) -> None:
     assert "stages.down.0.norm (BatchNorm2d)" in message
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16], ids=str)
+def test_type_that_onnxruntime_has_no_kernels_for(path: Path, dtype: torch.dtype) -> None:
+    onnxfix.register_symbolic("aten::erf", lambda g, x: g.op("Neg", g.op("Erf", x)))
+    model = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8), Site(), nn.Linear(8, 8)).to(dtype)
+    model[2].faulty_call = 1
+    x = (torch.randn(4, 8) * 5).to(dtype)
+    assert "in 2 (Site)" in mismatch(model, x, path, opset_version=14, **TORCHSCRIPT)
+
+
 def test_scripted_function(path: Path) -> None:
     scripted = torch.jit.CompilationUnit("def f(x):\n    return x.sigmoid() * 2\n").f
 

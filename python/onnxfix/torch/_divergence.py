@@ -8,6 +8,7 @@ stops at those that it has, so a tensor that was merely fused away raises no sus
 from __future__ import annotations
 
 import functools
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -23,18 +24,21 @@ from onnxfix.torch import (
     _collecting,
     _origins,
     _recording,
+    _runtime,
     _sketches,
     _stepwise,
     _trees,
     _versions,
     _watching,
 )
+from onnxfix.torch._eager import _on_the_cpu
 from onnxfix.torch._places import Locator
 from onnxfix.torch._recording import Recording, Step
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._wording import code_at, printable
 
 _SECONDS = 120
+_FLOAT = onnx.TensorProto.FLOAT
 # A value is wrong from this share of the outputs' error on, but rounding is never wrong, and a
 # thousandth always is.
 _SHARE, _ROUNDING, _GROSS = 1 / 30, 2e-5, 1e-3
@@ -65,25 +69,38 @@ def first_diverging(
             raise TimeoutError
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="onnxfix-") as scratch:
             warnings.simplefilter("ignore")
-            repaired = _Run(path, feeds, check_time)
+            types = _unusual_types(request)
+            if types:
+                path = _runnable_copy(model, Path(scratch, "repaired"), types)
+            repaired = as_exported = _Run(path, feeds, check_time)
             search = _Search(request, repaired, (args, dict(kwargs)), check_time)
             search.choose_outputs(rtol, atol)
-            as_exported = repaired
             if request.simplify and search.wrong_outputs:
-                as_exported = _Run(_unsimplified(raw, model, path), feeds, check_time)
+                with raw.open() as unsimplified:
+                    unsimplified.fix(opset=model.opset, simplify=False)
+                    path = _runnable_copy(unsimplified, Path(scratch, "unsimplified"), types)
+                as_exported = _Run(path, feeds, check_time)
             return search.conclude(as_exported)
     except Exception:  # The mismatch is reported all the same, and is what matters.
         return None
 
 
-def _unsimplified(raw: RawExport, model: Model, beside: Path) -> Path:
-    path = beside.with_name("unsimplified.onnx")
-    with raw.open() as copy:
-        copy.fix(opset=model.opset, simplify=False)
-        copy.save(path, external_data=True)
-    return path
+def _unusual_types(request: Request) -> set[str]:
+    """Return the model's types for which onnxruntime may have no kernels."""
+    weights = request.model.parameters() if hasattr(request.model, "parameters") else ()
+    tensors = (*weights, *_trees.tensors((request.args, request.kwargs)))
+    names = {str(t.dtype).removeprefix("torch.") for t in tensors if t.is_floating_point()}
+    return names - {"float32"}
+
+
+def _runnable_copy(model: Model, folder: Path, types: set[str]) -> Path:
+    folder.mkdir()
+    path = folder / "model.onnx"
+    model.save(path, external_data=True)
+    is_converted = types and _runtime.load(path, types).as_float32
+    return path.with_name("float32.onnx") if is_converted else path
 
 
 class _Run:
@@ -103,6 +120,8 @@ class _Run:
             self._unread.setdefault(tuple(tensor.dims), []).append(tensor)
             if tensor.name in self.output_names:
                 self.outputs.append(self._read(tensor))
+        floats = {i.name for i in self.graph.input if i.type.tensor_type.elem_type == _FLOAT}
+        feeds = {name: x.astype("f") if name in floats else x for name, x in feeds.items()}
         for name, value in _stepwise.values(model, self._folder, feeds):
             check_time()
             self._values.add(name, value)
@@ -128,14 +147,14 @@ class _Search:
         self._request, self._repaired = request, repaired
         self.wrong_outputs: list[tuple[Any, list[Step]]] = []
         self._limit = _GROSS
-        args, kwargs = inputs = _copied(inputs)
+        args, kwargs = inputs = _trees.with_tensors(inputs, lambda t: t.detach().cpu().clone())
         model = request.model
         self._recording = Recording(model, inputs, check_time)
         if _versions.is_exported_program(model):
             # Run node by node, since only the nodes know where they came from.
             model = torch.fx.Interpreter(model.module()).run
             args, kwargs = (*args, *kwargs.values()), {}
-        with request.preserving_state():
+        with request.preserving_state(), _on_the_cpu(request.model):
             is_first_dynamo = request.first_choice == _versions.DYNAMO
             if not (is_first_dynamo and _origins.is_from_dynamo(repaired.graph)):
                 request.set_mode()
@@ -151,7 +170,9 @@ class _Search:
             (expected, steps)
             for expected, steps in self._outputs
             if all(
-                _validation.compare([("", actual)], [expected], rtol, atol).mismatches
+                _validation.compare(
+                    [("", _like(actual, expected))], [expected], rtol, atol
+                ).mismatches
                 for actual in self._repaired.outputs
             )
         ]
@@ -262,8 +283,6 @@ def _error(run: _Run, expected: Any) -> float:
     return float(min(distances, default=float("inf")))
 
 
-def _copied(inputs: Any) -> Any:
-    """Copy the tensors, since the model may write to them."""
-    return torch.utils._pytree.tree_map(
-        lambda leaf: leaf.detach().clone() if isinstance(leaf, torch.Tensor) else leaf, inputs
-    )
+def _like(actual: Any, expected: Any) -> Any:
+    is_float = actual.dtype.kind == expected.dtype.kind == "f"
+    return actual.astype(expected.dtype, copy=False) if is_float else actual

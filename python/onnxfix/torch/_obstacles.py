@@ -77,8 +77,8 @@ _CAPTURE = (
     ),
     _Known(
         r"not part of the active trace",
-        "a scripted module is called from one that is not scripted",
-        "the module before torch.jit.script, or scripting the whole model",
+        "a scripted module is called that is no submodule of the model",
+        "holding it as an attribute of a module, or in an nn.ModuleList",
     ),
     _Known(
         r"Cannot insert a Tensor that requires grad as a constant",
@@ -165,6 +165,7 @@ def of_python_function(name: str, place: Place) -> Obstacle:
 
 
 def of_conversion(op: str, problem: str, lowest: str | None, place: Place) -> Obstacle:
+    problem = re.sub(r"'[^']*', which is ", "", problem)  # The user has never seen that name.
     remedies = (_opset(lowest),) if lowest else ()
     return Obstacle(op, f"cannot be written at this opset: {problem}", remedies, place)
 
