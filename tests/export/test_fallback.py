@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 import onnxfix
-from export_support import Apply, assert_matches, export, input_shapes, needs_dynamo, opset_of
+from export_support import Apply, assert_matches, export, input_shapes, needs_dynamo, opset_of, run
 from onnxfix.torch import _versions
 
 pytestmark = needs_dynamo
@@ -156,3 +156,72 @@ def test_both_fail(path: Path) -> None:
     with pytest.raises(onnxfix.ExportError, match=r"(?s)dynamo.*torchscript.*eig") as caught:
         export(Apply(torch.linalg.eigvalsh), torch.eye(3), path)
     assert isinstance(caught.value, torch.onnx.errors.UnsupportedOperatorError)
+
+
+def skewed(dynamo: float, torchscript: float) -> Apply:
+    """A model to which each exporter adds an error of its own."""
+
+    def forward(x: Tensor) -> Tensor:
+        return x + dynamo * torch.compiler.is_compiling() + torchscript * torch.jit.is_tracing()
+
+    return Apply(forward)
+
+
+def test_mismatch_falls_back(path: Path) -> None:
+    with pytest.warns(onnxfix.FallbackWarning, match="dynamo.*differs.*by up to 1"):
+        report = export(skewed(1, 0), torch.zeros(3), path, validate="error")
+    assert (report.exporter, report.max_error) == ("torchscript", 0)
+    assert_matches(path, skewed(1, 0), [torch.randn(3)])
+
+
+def test_first_choice_stays_if_both_mismatch(path: Path) -> None:
+    with pytest.raises(onnxfix.MismatchError, match="torchscript exporter does no better"):
+        export(skewed(2, 1), torch.zeros(3), path, validate="error")
+    assert os.listdir(path.parent) == []
+    with pytest.warns(onnxfix.MismatchWarning):
+        report = export(skewed(2, 1), torch.zeros(3), path)
+    assert (report.exporter, report.max_error) == ("dynamo", 2)
+    assert run(path, [torch.zeros(3)])[0].tolist() == [2, 2, 2]
+
+
+def test_mismatch_is_written_if_the_other_fails(path: Path) -> None:
+    def forward(x: Tensor) -> Tensor:
+        assert not torch.jit.is_tracing()
+        return x + int(torch.compiler.is_compiling())
+
+    with pytest.warns(onnxfix.MismatchWarning, match="(?i)torchscript"):
+        assert export(Apply(forward), torch.zeros(3), path).exporter == "dynamo"
+    assert path.exists()
+
+
+def test_axis_that_dynamo_freezes(path: Path) -> None:
+    model = Apply(lambda x: x[:3].sum() if torch.compiler.is_compiling() else x.sum())
+    with pytest.warns(onnxfix.FallbackWarning, match=r"axis 0 \('n'\)"):
+        export(model, torch.randn(3), path, input_names=["x"], dynamic_axes={"x": {0: "n"}})
+    assert_matches(path, model, [torch.randn(7)])
+
+
+def test_graph_that_the_runtime_cannot_load(path: Path) -> None:
+    onnxfix.register_symbolic(
+        "aten::erf", lambda g, x: g.op("Cast", g.op("Erf", g.op("Cast", x, to=11)), to=1)
+    )
+    model = Apply(lambda x: x.erf() * 0 if torch.compiler.is_compiling() else x * 0)
+    with pytest.warns(onnxfix.FallbackWarning, match="cannot load"):
+        assert export(model, torch.randn(3), path).exporter == "torchscript"
+
+
+def test_custom_operator_is_no_reason_to_fall_back(path: Path) -> None:
+    calls = []
+    onnxfix.register_symbolic("aten::erf", lambda g, x: g.op("mine::Erf", x))
+    model = Apply(lambda x: calls.append(torch.jit.is_tracing()) or x.erf())
+    with pytest.warns(onnxfix.ValidationSkippedWarning, match="cannot load"):
+        export(model, torch.randn(3), path, custom_opsets={"mine": 1})
+    assert not any(calls)
+
+
+def test_returned_input_without_the_optimizer(path: Path) -> None:
+    model = Apply(lambda x: (x, x + int(torch.compiler.is_compiling()), x))
+    with pytest.warns(onnxfix.FallbackWarning):
+        export(model, torch.randn(3), path, optimize=False)
+    assert list(input_shapes(path)) == ["inputs_0"]
+    assert_matches(path, model, [torch.randn(3)])

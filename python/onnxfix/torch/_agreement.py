@@ -137,10 +137,25 @@ class _Pair:
                 self.problem = _validation.describe(errors, wrong, rtol, atol)
                 self._errors, self._wrong, self._spread = errors, wrong, np.zeros_like(errors)
 
+    def _turnover(self, values: NDArray[Any]) -> int:
+        """Count the elements that have come or gone, wherever they stand."""
+        count = abs(values.size - self.want.size)
+        for some, others in ((values, self.want), (self.want, values)):
+            if not others.size:
+                return count
+            sought, pool = some.ravel().astype(float), np.sort(others, None).astype(float)
+            allowed = _validation.allowance(sought, self.rtol, self.atol)
+            found = pool.searchsorted(sought + allowed, "right") > pool.searchsorted(
+                sought - allowed
+            )
+            count += int((~found).sum())
+        return count
+
     def widen(self, other: NDArray[Any], excuses_drift: bool) -> None:
         """Take into account what the model gave with other rounding."""
         if other.shape != self.want.shape:  # A selection with a candidate at its threshold.
-            if self.got.dtype == self.want.dtype and self.got.ndim == self.want.ndim:
+            is_alike = (self.got.dtype, self.got.ndim) == (self.want.dtype, self.want.ndim)
+            if is_alike and self._turnover(self.got) <= _MARGIN * self._turnover(other):
                 self.problem = None
             return
         if self.has_other_layout:

@@ -115,8 +115,12 @@ class Attempts:
         guarded = first if first is not None and first.exporter == DYNAMO else attempt
         try:
             with self._request.preserving_state(), warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # The model's, about inputs that are not the user's.
-                trials = Trials(self._request, attempt.raw, attempt.exporter, runnable, path, tolerances)
+                warnings.simplefilter(
+                    "ignore"
+                )  # The model's, about inputs that are not the user's.
+                trials = Trials(
+                    self._request, attempt.raw, attempt.exporter, runnable, path, tolerances
+                )
                 attempt.verdict.run(trials, guarded.raw, first.verdict if first else None)
         except CannotRun as reason:
             attempt.verdict.skipped = str(reason)

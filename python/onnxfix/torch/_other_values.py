@@ -44,8 +44,13 @@ class Style:
             return _to_tensor(_in_order_of(values, rule(values, rng)), tensor)
 
 
-def resized(tensor: torch.Tensor, shape: Sequence[int], rng: np.random.Generator) -> torch.Tensor:
-    """Return the example stretched to another shape."""
+def resized(
+    tensor: torch.Tensor, shape: Sequence[int], rng: np.random.Generator, counts_on: bool
+) -> torch.Tensor:
+    """Return the example stretched to another shape.
+
+    With ``counts_on``, positions and permutations get the numbers that the new length calls for.
+    """
     if not tensor.numel():
         return tensor.new_zeros(tuple(shape))
     stretched = tensor.detach()
@@ -57,7 +62,7 @@ def resized(tensor: torch.Tensor, shape: Sequence[int], rng: np.random.Generator
     if example is None or values is None or not values.size:
         return stretched
     if example.dtype.kind != "f":
-        values = _with_positions(example, values)
+        values = _without_repeats(example, values, counts_on)
     elif not _is_mask(example) or _is_constant(example):
         # Repeated elements would make ties, and hide a mix-up of one sample with the next.
         values = _in_order_of(example, _scaled(values, rng))
@@ -128,7 +133,7 @@ def _is_structured(values: Array) -> bool:
 
 def _in_order_of(example: Array, values: Array) -> Array:
     """Sort along the last axis if the example is sorted."""
-    if example.ndim == 0 or example.shape[-1] < 3 or _is_mask(example) or _is_constant(example):
+    if example.ndim == 0 or example.shape[-1] < 2 or _is_mask(example) or _is_constant(example):
         return values
     if (example[..., 1:] >= example[..., :-1]).all():
         return np.sort(values, -1)
@@ -137,13 +142,21 @@ def _in_order_of(example: Array, values: Array) -> Array:
     return values
 
 
-def _with_positions(example: Array, values: Array) -> Array:
-    """Continue an example that counts, or that is a permutation, along its last axis."""
+def _without_repeats(example: Array, values: Array, counts_on: bool) -> Array:
+    """Keep indices distinct along the last axis if they were, as far as their range allows."""
     if example.ndim == 0 or example.shape[-1] < 2 or example.shape[-1] == values.shape[-1]:
         return values
-    if (np.sort(example, -1) != np.arange(example.shape[-1])).any():
+    ordered = np.sort(example, -1)
+    if counts_on and (ordered == np.arange(example.shape[-1])).all():
+        return values.argsort(-1, kind="stable").argsort(-1)
+    if (ordered[..., 1:] == ordered[..., :-1]).any():
         return values
-    return values.argsort(-1, kind="stable").argsort(-1)
+    rows = values.reshape(-1, values.shape[-1]).copy()
+    for row in rows:
+        repeats = np.flatnonzero(row[1:] == row[:-1]) + 1
+        unused = np.setdiff1d(np.arange(row.min(), min(row.max(), row.min() + 2 * row.size)), row)
+        row[repeats[: unused.size]] = unused[: repeats.size]
+    return _in_order_of(example, rows.reshape(values.shape))
 
 
 # Real numbers

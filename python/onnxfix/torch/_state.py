@@ -63,7 +63,11 @@ def _copy(tensor: torch.Tensor, stack: contextlib.ExitStack) -> torch.Tensor:
         saved = _saved_parameters[id(tensor)] = tensor.detach().clone()
         stack.callback(_saved_parameters.pop, id(tensor))
     # Something between the two blocks may have lent the model a tensor of another kind.
-    is_alike = (saved.device, saved.dtype, saved.shape) == (tensor.device, tensor.dtype, tensor.shape)
+    is_alike = (saved.device, saved.dtype, saved.shape) == (
+        tensor.device,
+        tensor.dtype,
+        tensor.shape,
+    )
     return saved if is_alike else tensor.detach().clone()
 
 

@@ -207,15 +207,21 @@ class Trials:
         yield from itertools.islice(_guards.breaking(guarded, search, tried), _MOST_GUARDS_BROKEN)
 
     def _accepted_size(self, axes: Sequence[Axis], shift: Shift) -> tuple[Inputs, Result] | None:
-        if self._last_accepted is None or self._last_accepted[0] != shift:
-            inputs = self._tied(self._resized(axes, shift))
+        if self._last_accepted is not None and self._last_accepted[0] == shift:
+            return self._last_accepted[1:]
+        # Numbers that look like positions may be labels, of which there are no more.
+        positions, labels = (self._resized(axes, shift, counts_on) for counts_on in (True, False))
+        are_alike = all(
+            _are_equal(positions[key], labels[key]) for key in positions if key in labels
+        )
+        for inputs in map(self._tied, [positions] if are_alike else [positions, labels]):
             result = self._accepted(inputs) if self._fit_the_file(inputs) else None
-            if result is None:
-                return None
-            self._last_accepted = (shift, inputs, result)
-        return self._last_accepted[1:]
+            if result is not None:
+                self._last_accepted = (shift, inputs, result)
+                return inputs, result
+        return None
 
-    def _resized(self, axes: Sequence[Axis], shift: Shift) -> Inputs:
+    def _resized(self, axes: Sequence[Axis], shift: Shift, counts_on: bool) -> Inputs:
         rng = np.random.default_rng(0)
         moved = [axis for axis in axes if axis.shifted(shift) != axis.size]
         inputs = {}
@@ -224,7 +230,7 @@ class Trials:
             shape = list(example.shape)
             for axis in own:
                 shape[axis.index] = axis.shifted(shift)
-            tensor = _other_values.resized(example, shape, rng) if own else example
+            tensor = _other_values.resized(example, shape, rng, counts_on) if own else example
             own_names = {axis.name for axis in own}
             for old, new in {(a.size, a.shifted(shift)) for a in moved if a.name not in own_names}:
                 tensor = _other_values.fitted(tensor, old, new)
