@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch import _complex, _custom_types, _dtypes, _layer_stand_ins, _pinned_noise, _registry, _signatures, _versions
+from onnxfix.torch import _complex, _custom_types, _dtypes, _layer_stand_ins, _registry, _signatures, _versions
 from onnxfix.torch import _torchscript_builder as building
 from onnxfix.torch._builder import Shape, Value
 from onnxfix.torch._complex import Complex, part_type
@@ -51,7 +51,6 @@ class Translator:
             replaced(self._utils, "_run_symbolic_method", self._translate_autograd_function),
             pairs_at_the_interface(),
             _layer_stand_ins.in_place(),
-            _pinned_noise.filtered(),
         ):
             yield
 
