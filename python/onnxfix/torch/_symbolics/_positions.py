@@ -81,6 +81,14 @@ def flatten(g: Builder, x: Value) -> Value:
     return g.op("Reshape", x, [-1]).known_as((math.prod(x.shape) if is_fixed else None,))  # type: ignore[arg-type]
 
 
+def broadcast(g: Builder, a: Value, b: Value) -> tuple[Value, Value]:
+    if a.shape == b.shape and None not in (a.shape or ()):
+        return a, b
+    ranked = (None,) * max(rank(a), rank(b))
+    a = g.op("Expand", a, g.op("Shape", b)).known_as(ranked)
+    return a, g.op("Expand", b, g.op("Shape", a)).known_as(ranked)
+
+
 def with_axis(g: Builder, x: Value, dim: int | None) -> tuple[Value, int]:
     """Return a tensor that has the axis, and the axis. No ``dim`` means all the elements."""
     if dim is None or rank(x) == 0:

@@ -27,6 +27,7 @@ from onnxfix.torch._symbolics._positions import as_size, extended, flatten, larg
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.scatters import scatter_into
 from onnxfix.torch._symbolics.searches import search
+from onnxfix.torch._versions import TORCHSCRIPT
 
 
 def _tally(g: Builder, bins: Value, count: Size, weights: Value | None) -> Value:
@@ -123,7 +124,7 @@ def histogram(
     return _histogram(g, [values], [edges], weight, density), edges
 
 
-@symbolic("histogramdd")
+@symbolic("histogramdd", only=TORCHSCRIPT)
 def histogramdd(
     g: Builder, x: Value, bins: Any, limits: Any, weight: Value | None, density: bool
 ) -> tuple[Value, list[Value]]:

@@ -29,6 +29,7 @@ from onnxfix.torch._symbolics._common import (
 )
 from onnxfix.torch._symbolics._positions import (
     as_size,
+    broadcast,
     choose,
     count_along,
     extended,
@@ -189,6 +190,13 @@ def masked_index(g: Builder, x: Value, mask: Value, indices: Indices, fill: Any)
 @symbolic("_unsafe_masked_index_put_accumulate", only=TORCHSCRIPT)
 def masked_index_add(g: Builder, x: Value, mask: Value, indices: Indices, values: Value) -> Any:
     return index_put(g, x, _clamped(g, x, indices), choose(g, ~mask, 0, values), True)
+
+
+@symbolic("masked_select")
+@unless_scripted_loosely
+def masked_select(g: Builder, x: Value, mask: Value) -> Value:
+    x, mask = broadcast(g, x, mask)
+    return g.op("Gather", flatten(g, x), true_positions(g, mask))
 
 
 @symbolic("take")

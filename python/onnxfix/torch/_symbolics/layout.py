@@ -171,7 +171,8 @@ def t_copy(g: Builder, x: Value) -> Value:
     return transpose(g, x, 0, -1)
 
 
-@symbolic("permute_copy", only=TORCHSCRIPT)
+@symbolic("permute", "permute_copy", only=TORCHSCRIPT)
+@unless_scripted_loosely
 def permute_copy(g: Builder, x: Value, dims: Sequence[int]) -> Value:
     return permute(g, x, [axis_of(x, dim) for dim in dims])
 

@@ -21,6 +21,7 @@ from onnxfix.torch._symbolics._common import (
     unsqueeze,
 )
 from onnxfix.torch._symbolics._positions import (
+    broadcast,
     choose,
     extended,
     extreme,
@@ -184,13 +185,10 @@ def put(g: Builder, x: Value, index: Value, source: Value, accumulate: bool) -> 
 @symbolic("masked_scatter")
 @unless_scripted_loosely
 def masked_scatter(g: Builder, x: Value, mask: Value, source: Value) -> Value:
-    whole = (None,) * max(rank(x), rank(mask))
-    mask = g.op("Expand", cast(g, mask, torch.bool), g.op("Shape", x)).known_as(whole)
-    shape = g.op("Shape", mask)
+    x, mask = broadcast(g, x, mask)
     targets = true_positions(g, mask)
     used = narrow(g, flatten(g, source), 0, 0, size(g, targets, 0))
-    flat = flatten(g, g.op("Expand", x, shape).known_as(whole))
-    return g.op("Reshape", g.op("ScatterElements", flat, targets, used), shape, allowzero=1)
+    return reshape(g, g.op("ScatterElements", flatten(g, x), targets, used), sizes(g, x))
 
 
 @symbolic("segment_reduce")
