@@ -76,7 +76,7 @@ def group_norm(
     if weight is not None or bias is not None:
         by_channel = g.op("Reshape", normalized, [0, _channels(g, x), -1])
         columns = [None if v is None else g.op("Reshape", v, [-1, 1]) for v in (weight, bias)]
-        normalized = _scale_and_shift(g, by_channel, *columns)
+        normalized = scale_and_shift(g, by_channel, *columns)
     return g.op("Reshape", normalized, g.op("Shape", x))
 
 
@@ -99,7 +99,7 @@ def layer_norm(
     else:
         return NotImplemented
     normalized = g.op("Reshape", _standardize(g, rows, eps), g.op("Shape", x))
-    return _scale_and_shift(g, normalized, weight, bias)
+    return scale_and_shift(g, normalized, weight, bias)
 
 
 def _channels(g: Builder, x: Value) -> int | Value:
@@ -125,7 +125,7 @@ def _standardize(g: Builder, x: Value, eps: float) -> Value:
     return g.op("InstanceNormalization", x, *_affine(g, x, None, None), epsilon=eps)
 
 
-def _scale_and_shift(g: Builder, x: Value, weight: Value | None, bias: Value | None) -> Value:
+def scale_and_shift(g: Builder, x: Value, weight: Value | None, bias: Value | None) -> Value:
     if weight is not None:
         x = g.op("Mul", x, g.cast_like(weight, x))
     if bias is not None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._common import Size, with_shape
+from onnxfix.torch._symbolics._spatial import per_axis
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._versions import TORCHSCRIPT
 
@@ -42,3 +44,12 @@ def grid_sampler_16(
         align_corners=align_corners,
         opset=16,
     )
+
+
+@symbolic("affine_grid_generator")
+def affine_grid(g: Builder, theta: Value, size: list[Size] | Value, align_corners: bool) -> Value:
+    if isinstance(size, Value):
+        return g.op("AffineGrid", theta, size, align_corners=align_corners)
+    batch, _, *lengths = sizes = per_axis(g, size, len(size))
+    grid = g.op("AffineGrid", theta, sizes, align_corners=align_corners)
+    return with_shape(grid, [batch, *lengths, len(lengths)])

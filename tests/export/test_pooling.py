@@ -1,0 +1,118 @@
+"""Pooling: sliding, adaptive and fractional, and unpooling."""
+
+from __future__ import annotations
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from export_support import TORCHSCRIPT, assert_exports, operators
+
+
+def with_ties(*shape):
+    return torch.randint(-3, 3, shape).float()
+
+
+def pool_adaptively(x):
+    line, volume = x.flatten(2), x[None]
+    return (
+        F.adaptive_avg_pool2d(x, 1),
+        F.adaptive_avg_pool2d(x, (4, 13)),
+        F.adaptive_avg_pool2d(x[0], (None, 3)),
+        F.adaptive_avg_pool2d(x.double(), 2),
+        F.adaptive_avg_pool2d(x, (x.shape[2] // 2, x.shape[3] - 1)),
+        F.adaptive_avg_pool1d(line, 7),
+        F.adaptive_avg_pool3d(volume, (2, 3, 2)),
+        F.interpolate(x, scale_factor=0.75, mode="area"),
+        *F.adaptive_max_pool2d(x, 1, return_indices=True),
+        *F.adaptive_max_pool2d(x[0], (4, 2), return_indices=True),
+        *F.adaptive_max_pool1d(line, 7, return_indices=True),
+        *F.adaptive_max_pool3d(volume, (2, 5, 3), return_indices=True),
+    )
+
+
+def test_adaptive(exports):
+    exports(pool_adaptively, [with_ties(2, 3, 8, 10)])
+
+
+def test_adaptive_at_dynamic_sizes(exports):
+    others = [with_ties(3, 3, 7, 5)], [with_ties(2, 3, 21, 30)]
+    exports(pool_adaptively, [with_ties(2, 3, 8, 10)], *others)
+
+
+def test_regular_windows_stay_plain_pools(exports, path):
+    def pool(x):
+        sizes = (1, 4, (3, 7))
+        return *(F.adaptive_avg_pool2d(x, n) for n in sizes), F.adaptive_max_pool2d(x, 2)
+
+    exports(pool, [torch.randn(2, 3, 12, 8)], [torch.randn(3, 3, 12, 8)])
+    assert sorted(operators(path)) == ["AveragePool", "AveragePool", "GlobalAveragePool", "MaxPool"]
+
+
+def test_infinity_stays_in_its_windows(exports):
+    x = torch.randn(1, 1, 11)
+    x[0, 0, 2], x[0, 0, 10] = float("inf"), float("nan")
+    exports(lambda x: F.adaptive_avg_pool1d(x, 4), [x])
+
+
+def slide(x):
+    return (
+        F.avg_pool2d(x, 2, divisor_override=1),
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, divisor_override=5),
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+        F.avg_pool2d(x[0], 2, 3, 1, ceil_mode=True, count_include_pad=False),
+        F.avg_pool2d(x.double(), (3, 2), 2, 1, ceil_mode=True),
+        F.avg_pool1d(x[0], 3, ceil_mode=True),
+        F.avg_pool3d(x, 2, 1, 1),
+        F.lp_pool2d(x, 2, 3, 2, ceil_mode=True),
+        F.local_response_norm(x, 2, alpha=0.5),
+        F.max_pool1d(x[0], 2, 3, 1, ceil_mode=True),
+        *F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True),
+        *F.max_pool2d(x, 2, 3, 1, dilation=3, ceil_mode=True, return_indices=True),
+        *F.max_pool3d(x, 2, 1, dilation=(1, 2, 2), return_indices=True),
+    )
+
+
+@pytest.mark.parametrize("opset", [11, 22])
+def test_sliding(exports, opset):
+    others = [with_ties(3, 3, 7, 12)], [with_ties(2, 3, 11, 8)]
+    exports(slide, [with_ties(2, 3, 8, 10)], *others, opset_version=opset)
+
+
+def test_window_taken_from_the_input(path):
+    """torch.export fixes such a size, so only TorchScript can keep it dynamic."""
+
+    def pool(x):
+        half = (x.size(2) // 2, x.size(3) // 2)
+        return (
+            F.max_pool1d(x[0], x.size(3)),
+            F.avg_pool2d(x, x.size()[2:]),
+            F.avg_pool2d(x, half, 2, 1, ceil_mode=True),
+            F.avg_pool2d(x, half, 2, 1, count_include_pad=False),
+            F.avg_pool2d(x, half, divisor_override=2),
+            *F.max_pool2d(x, 3, half, 1, return_indices=True),
+        )
+
+    others = [with_ties(3, 3, 7, 13)], [with_ties(1, 3, 4, 5)]
+    assert_exports(pool, [with_ties(2, 3, 8, 10)], *others, path=path, **TORCHSCRIPT)
+
+
+def test_unpool(exports):
+    def unpool(x):
+        return (
+            F.max_unpool1d(*F.max_pool1d(x[0], 2, return_indices=True), 2),
+            F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+            F.max_unpool2d(*F.max_pool2d(x, 3, 2, 1, return_indices=True), 3, 2, 1, x.shape),
+            F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2),
+        )
+
+    exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(3, 4, 12, 6)])
+
+
+def test_fractional(exports):
+    def pool(x, samples):
+        image = nn.FractionalMaxPool2d(2, (3, 5), None, True, samples[..., :2].contiguous())
+        return *image(x[:, :, 0]), *nn.FractionalMaxPool3d(2, (2, 1, 4), None, True, samples)(x)
+
+    exports(pool, *([torch.randn(2, 3, 5, 8, 9), torch.rand(2, 3, 3)] for _ in range(2)))
