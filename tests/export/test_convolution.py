@@ -37,7 +37,7 @@ def test_groups_and_kernel_sizes_from_the_input(path):
             F.conv2d(stacked, w.flatten(0, 1), padding="same", groups=n),
             F.conv1d(stacked[:, :, 0], w.flatten(0, 1)[:, :, 0], groups=n),
             F.conv_transpose2d(stacked, w.transpose(1, 2).flatten(0, 1), bias, 2, 1, 1, groups=n),
-            F.conv2d(x, x[:, :, 1:, 2:], padding=(height // 2, 1)),
+            F.conv2d(x, x[:, :, 1:, 2:], padding=height // 2),
         )
 
     inputs = ([torch.randn(n, 2, 4 + n, 6), torch.randn(n, 4, 2, 3, 3)] for n in (2, 3, 1))

@@ -87,6 +87,9 @@ def test_window_taken_from_the_input(path):
         half = (x.size(2) // 2, x.size(3) // 2)
         return (
             F.max_pool1d(x[0], x.size(3)),
+            F.avg_pool1d(x[0], kernel_size=x.size(3)),
+            F.adaptive_avg_pool2d(x, x.size(2) // 2),
+            F.adaptive_max_pool1d(x[0], x.size(2)),
             F.avg_pool2d(x, x.size()[2:]),
             F.avg_pool2d(x, half, 2, 1, ceil_mode=True),
             F.avg_pool2d(x, half, 2, 1, count_include_pad=False),
@@ -96,6 +99,14 @@ def test_window_taken_from_the_input(path):
 
     others = [with_ties(3, 3, 7, 13)], [with_ties(1, 3, 4, 5)]
     assert_exports(pool, [with_ties(2, 3, 8, 10)], *others, path=path, **TORCHSCRIPT)
+
+
+def test_function_scripted_while_tracing(path):
+    @torch.jit.script_if_tracing
+    def pool(x):
+        return F.avg_pool2d(F.adaptive_avg_pool2d(F.max_pool2d(x, 2), [3, 3]), 2)
+
+    assert_exports(pool, [torch.randn(1, 2, 8, 10)], path=path, **TORCHSCRIPT)
 
 
 def test_unpool(exports):

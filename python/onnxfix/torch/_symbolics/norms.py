@@ -12,7 +12,7 @@ import torch
 
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._table import symbolic
-from onnxfix.torch._versions import TORCHSCRIPT
+from onnxfix.torch._versions import TORCHSCRIPT, torchscript_utils
 
 
 @symbolic("instance_norm")
@@ -48,7 +48,9 @@ def batch_norm(
     eps: float,
     cudnn: bool,
 ) -> Any:
-    if all(argument is not None for argument in (weight, bias, mean, variance)):
+    is_complete = all(argument is not None for argument in (weight, bias, mean, variance))
+    # Outside an export for training, torch's own falls back on the running statistics.
+    if is_complete and (not training or _is_exporting_for_training()):
         return NotImplemented
     if not training:
         return instance_norm(g, x, weight, bias, mean, variance, False, momentum, eps, cudnn)
@@ -100,6 +102,14 @@ def layer_norm(
         return NotImplemented
     normalized = g.op("Reshape", _standardize(g, rows, eps), g.op("Shape", x))
     return scale_and_shift(g, normalized, weight, bias)
+
+
+def _is_exporting_for_training() -> bool:
+    utils = torchscript_utils()
+    state = getattr(utils, "GLOBALS", None)
+    if state is None:  # torch 1.10
+        return bool(torch.onnx.symbolic_helper._training_mode)  # type: ignore[attr-defined]
+    return state.training_mode not in (None, False, torch.onnx.TrainingMode.EVAL)
 
 
 def _channels(g: Builder, x: Value) -> int | Value:

@@ -67,7 +67,7 @@ def interpolate(
     mode: str,
     align_corners: bool | None,
     recomputes_scales: bool | None = None,
-    antialias: bool = False,
+    _antialias: bool = False,  # Torch's own scripts refuse it.
 ) -> Any:
     """F.interpolate in a script."""
     given = scales if size is None else size
@@ -79,7 +79,7 @@ def interpolate(
         return adaptive_avg_pool(count, g, x, [stretch.after for stretch in stretches])
     if recomputes_scales:
         stretches = [stretch._replace(scale=None) for stretch in stretches]
-    mode = _SCRIPT_MODES.get(mode, mode) + "_aa" * antialias
+    mode = _SCRIPT_MODES.get(mode, mode)
     is_sized = size is not None or bool(recomputes_scales)
     return _resize(g, x, stretches, mode, bool(align_corners), is_sized)
 
@@ -176,10 +176,9 @@ def _size_serves(stretch: Stretch, mode: str) -> bool:
         return mode not in _NEAREST_OFFSETS or (
             min(before, after) > 0 and _picks_alike(mode, after, after / before, before / after)
         )
-    # Two dynamic sizes are nearly always those of two levels of a pyramid, where Resize picks
-    # PyTorch's pixels. A fixed size meets every ratio, and at some of those it does not.
-    are_both_dynamic = isinstance(before, Value) and isinstance(after, Value)
-    is_alike = mode not in _NEAREST_OFFSETS or (mode == "nearest" and are_both_dynamic)
+    # A computed size is nearly always that of another level of a pyramid, where Resize picks
+    # PyTorch's pixels. A fixed one meets every ratio, and at some of those Resize does not.
+    is_alike = mode not in _NEAREST_OFFSETS or (mode == "nearest" and isinstance(after, Value))
     return scale is None and is_alike
 
 

@@ -51,5 +51,9 @@ def affine_grid(g: Builder, theta: Value, size: list[Size] | Value, align_corner
     if isinstance(size, Value):
         return g.op("AffineGrid", theta, size, align_corners=align_corners)
     batch, _, *lengths = sizes = per_axis(g, size, len(size))
+    if align_corners and not all(isinstance(length, int) and length > 1 for length in lengths):
+        # PyTorch puts a lone pixel at 0 and onnxruntime at -1, so its column is left out.
+        counts = g.op("Identity", [*reversed(lengths), 2])
+        theta *= g.cast_like(counts > 1, theta)
     grid = g.op("AffineGrid", theta, sizes, align_corners=align_corners)
     return with_shape(grid, [batch, *lengths, len(lengths)])
