@@ -44,10 +44,11 @@ def test_adaptive_at_dynamic_sizes(exports):
 def test_regular_windows_stay_plain_pools(exports, path):
     def pool(x):
         sizes = (1, 4, (3, 7))
-        return *(F.adaptive_avg_pool2d(x, n) for n in sizes), F.adaptive_max_pool2d(x, 2)
+        pools = F.adaptive_max_pool2d(x, 2), F.avg_pool2d(x, x.size(3))
+        return *(F.adaptive_avg_pool2d(x, n) for n in sizes), *pools
 
     exports(pool, [torch.randn(2, 3, 12, 8)], [torch.randn(3, 3, 12, 8)])
-    assert sorted(operators(path)) == ["AveragePool", "AveragePool", "GlobalAveragePool", "MaxPool"]
+    assert sorted(operators(path)) == [*["AveragePool"] * 3, "GlobalAveragePool", "MaxPool"]
 
 
 def test_infinity_stays_in_its_windows(exports):

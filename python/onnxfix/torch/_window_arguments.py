@@ -1,11 +1,14 @@
-"""Keep a traced size live where it is given alone for all axes: ``max_pool1d(x, x.size(2))``.
+"""Sizes as the arguments of pools and convolutions, for the TorchScript exporter.
 
-The TorchScript tracer follows such a size inside a list, but freezes a bare one.
+Its tracer freezes a size that is given alone for all axes, as in ``max_pool1d(x, x.size(2))``,
+and any size that is given to a convolution, as in ``groups=batch``.
 """
 
 from __future__ import annotations
 
 import contextlib
+import inspect
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,7 +16,9 @@ import torch
 import torch.nn.functional as F
 from torch.jit import _builtins
 
+from onnxfix.torch._builder import Value
 from onnxfix.torch._state import replaced
+from onnxfix.torch._traced_shapes import tensor_type
 
 _MAX_POOL = ("", "kernel_size", "stride", "padding", "dilation")
 _ADAPTIVE = ("", "output_size")
@@ -24,9 +29,13 @@ _PARAMETERS = {
     "max_pool{}d_with_indices": _MAX_POOL,
     "adaptive_avg_pool{}d": _ADAPTIVE,
     "adaptive_max_pool{}d": _ADAPTIVE,
-    "conv{}d": ("", "", "", "stride", "padding", "dilation"),
-    "conv_transpose{}d": ("", "", "", "stride", "padding", "output_padding", "", "dilation"),
 }
+_OPERANDS = ("input", "weight", "bias", "stride", "padding")
+_CONVOLUTIONS = {
+    "conv{}d": (*_OPERANDS, "dilation", "groups"),
+    "conv_transpose{}d": (*_OPERANDS, "output_padding", "groups", "dilation"),
+}
+_DEFAULTS = {"stride": 1, "padding": 0, "dilation": 1, "output_padding": 0}
 
 
 def _is_traced_size(item: Any) -> bool:
@@ -45,14 +54,37 @@ def _listing(function: Any, parameters: tuple[str, ...], count: int) -> Callable
     return call
 
 
+def _convolving(function: Any, parameters: tuple[str, ...], count: int) -> Callable[..., Any]:
+    """Call the operators underneath, whose arguments the tracer does follow."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        given = {"bias": None, "groups": 1, **_DEFAULTS, **dict(zip(parameters, args)), **kwargs}
+        stride, padding, dilation, extra = lists = [_as_list(given[n], count) for n in _DEFAULTS]
+        x, weight, bias, groups = (given[name] for name in ("input", "weight", "bias", "groups"))
+        is_live = any(_is_traced_size(item) for items in (*lists, [groups]) for item in items)
+        if not is_live or x.is_complex():
+            return function(*args, **kwargs)
+        if x.dim() == count + 1:
+            return call(**{**given, "input": x.unsqueeze(0)}).squeeze(0)
+        if isinstance(padding[0], str):
+            return torch._convolution_mode(x, weight, bias, stride, padding[0], dilation, groups)
+        geometry = (stride, padding, dilation, "output_padding" in parameters, extra, groups)
+        return torch._convolution(x, weight, bias, *geometry, False, False, True, True)
+
+    return call
+
+
+def _as_list(given: Any, count: int) -> list[Any]:
+    items = list(given) if isinstance(given, (list, tuple)) else [given]
+    return items * count if len(items) == 1 else items
+
+
 def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
-    for pattern, parameters in _PARAMETERS.items():
-        for count in (1, 2, 3):
-            for module in (torch, torch._C._nn, F):
-                function = getattr(module, pattern.format(count), None)
-                # The functions written in Python call these.
-                if isinstance(function, type(torch.conv2d)):
-                    yield module, pattern.format(count), _listing(function, parameters, count)
+    for table, wrap in ((_PARAMETERS, _listing), (_CONVOLUTIONS, _convolving)):
+        for pattern, count, module in itertools.product(table, (1, 2, 3), (torch, torch._C._nn, F)):
+            function = getattr(module, pattern.format(count), None)
+            if inspect.isbuiltin(function):  # The functions written in Python call these.
+                yield module, pattern.format(count), wrap(function, table[pattern], count)
 
     # Two helpers of F that raise when a size is a tensor.
     with_default = F._list_with_default  # type: ignore[attr-defined]
@@ -72,3 +104,18 @@ def kept_live() -> Iterator[None]:
                 stack.callback(operators.pop, id(stand_in))
             stack.enter_context(replaced(module, name, stand_in))
         yield
+
+
+def fixed_size(size: Value) -> int | None:
+    """Return a size that was read from a fixed axis of a tensor that also has dynamic ones.
+
+    Torch leaves it a computed value, which would rule out the operators that want an attribute.
+    """
+    if not isinstance(size._handle, torch._C.Value) or size._handle.node().kind() != "onnx::Gather":
+        return None
+    source, axis = (operand.node() for operand in size._handle.node().inputs())
+    if source.kind() != "onnx::Shape" or source.hasAttributes() or axis.kind() != "onnx::Constant":
+        return None
+    shape = tensor_type(source.input())[1]
+    # A complete shape may be a copy of the traced one.
+    return shape[int(axis.t("value"))] if shape and None in shape else None

@@ -9,6 +9,7 @@ import torch
 
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, cast, narrow, rank, size, unsqueeze
+from onnxfix.torch._window_arguments import fixed_size
 
 
 def per_axis(g: Builder, given: Any, count: int) -> list[Size]:
@@ -23,6 +24,8 @@ def per_axis(g: Builder, given: Any, count: int) -> list[Size]:
 def _as_size(g: Builder, item: Any) -> Size:
     if not isinstance(item, Value):
         return int(item)
+    if (fixed := fixed_size(item)) is not None:
+        return fixed
     return cast(g, item if item.rank == 0 else g.op("Reshape", item, []), torch.int64)
 
 

@@ -63,9 +63,9 @@ def _ranked(x: Value, count: int) -> Value:
     return x.known_as((None,) * (count + 2)) if x.shape is None else x
 
 
-def _known_groups(x: Value, weight: Value, groups: Size) -> Size:
+def _known_groups(g: Builder, x: Value, weight: Value, groups: Size) -> Size:
     channels, each = (x.shape or ())[1], (weight.shape or ())[1]
-    return channels // each if isinstance(groups, Value) and channels and each else groups
+    return channels // each if channels and each else per_axis(g, groups, 1)[0]
 
 
 def _plus_bias(g: Builder, y: Value, bias: Value | None) -> Value:
@@ -85,7 +85,7 @@ def conv(
 ) -> Value:
     images, weight = _ranked(with_batch(g, x, count), count), _ranked(weight, count)
     geometry = _geometry(g, count, weight, stride, padding, dilation)
-    groups = _known_groups(images, weight, groups)
+    groups = _known_groups(g, images, weight, groups)
     is_plain = constants(geometry.strides, geometry.dilations, [groups])
     pads = geometry.before + geometry.after
     if not (is_plain and constants(pads)):
@@ -120,7 +120,7 @@ def conv_transpose(
 ) -> Value:
     images, weight = _ranked(with_batch(g, x, count), count), _ranked(weight, count)
     geometry = _geometry(g, count, weight, stride, padding, dilation)
-    extra = per_axis(g, output_padding, count)
+    extra, (groups,) = per_axis(g, output_padding, count), per_axis(g, groups, 1)
     is_plain = constants(geometry.strides, geometry.dilations, [groups])
     attributes = {**geometry.attributes(), "group": groups}
     # Runtimes want less output padding than stride, where PyTorch also allows less than dilation.
