@@ -105,11 +105,10 @@ def layer_norm(
 
 
 def _is_exporting_for_training() -> bool:
-    utils = torchscript_utils()
-    state = getattr(utils, "GLOBALS", None)
+    state = getattr(torchscript_utils(), "GLOBALS", None)
     if state is None:  # torch 1.10
         return bool(torch.onnx.symbolic_helper._training_mode)  # type: ignore[attr-defined]
-    return state.training_mode not in (None, False, torch.onnx.TrainingMode.EVAL)
+    return bool(getattr(state, "export_training", state.training_mode))
 
 
 def _channels(g: Builder, x: Value) -> int | Value:
