@@ -26,7 +26,13 @@ from onnxfix.torch._versions import TORCHSCRIPT
 _SUM, _MEAN, _MAX = range(3)
 
 
-@symbolic("embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")
+@symbolic("_embedding_bag", "_embedding_bag_forward_only")
+def native_embedding_bag(g: Builder, *arguments: Any) -> tuple[Any, ...]:
+    """Here a padding index of -1 means none."""
+    return embedding_bag(g, *arguments[: 8 if arguments[-1] < 0 else 9])
+
+
+@symbolic("embedding_bag")
 def embedding_bag(
     g: Builder,
     table: Value,
@@ -51,8 +57,9 @@ def embedding_bag(
     # The filling reads one more entry, which is there even when all the bags are empty.
     entries = g.op("Where", is_real, entries, count)
     words = g.op("Gather", g.op("Concat", indices, [0], axis=0), entries)
-    if padding_index is not None and padding_index >= 0:
-        is_real &= ~g.op("Equal", words, padding_index)
+    if padding_index is not None:
+        skipped = padding_index + size(g, table, 0) if padding_index < 0 else padding_index
+        is_real &= ~g.op("Equal", words, skipped)
     rows = widened(g, g.op("Gather", table, words))
     if factors is not None:
         factors = g.op("Gather", g.op("Concat", factors, [0], axis=0), entries)

@@ -77,10 +77,10 @@ def interpolate(
     stretches = _stretches(g, x, count, size, scales)
     if mode == "area":
         return adaptive_avg_pool(count, g, x, [stretch.after for stretch in stretches])
-    if recomputes_scales:
+    is_sized = size is not None or recomputes_scales is not False  # None means True in a script.
+    if is_sized:
         stretches = [stretch._replace(scale=None) for stretch in stretches]
     mode = _SCRIPT_MODES.get(mode, mode)
-    is_sized = size is not None or bool(recomputes_scales)
     return _resize(g, x, stretches, mode, bool(align_corners), is_sized)
 
 
