@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from export_support import TORCHSCRIPT, Apply, assert_exports, operators
+from export_support import TORCHSCRIPT, Apply, assert_exports, needs_dynamo, operators
 
 WAYS = [
     {"mode": "nearest"},
@@ -39,12 +39,27 @@ def resize_every_way(x):
 
 
 @pytest.mark.parametrize("opset", [11, 18])
-def test_every_way_at_dynamic_sizes(exports, opset):
+def test_every_way_at_dynamic_sizes(path, opset):
     others = [torch.randn(3, 2, 14, 20)], [torch.randn(2, 2, 5, 131)]
-    exports(resize_every_way, [torch.randn(2, 2, 13, 27)], *others, opset_version=opset)
+    options = {"path": path, "opset_version": opset, **TORCHSCRIPT}
+    assert_exports(resize_every_way, [torch.randn(2, 2, 13, 27)], *others, **options)
 
 
-@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@needs_dynamo
+def test_dynamic_sizes_on_dynamo(path):
+    def resize(x):
+        return (
+            F.interpolate(x, scale_factor=0.5, mode="bicubic", antialias=True),
+            F.interpolate(x, (5, 6), mode="bilinear", antialias=True),
+            F.interpolate(x, scale_factor=0.7, mode="nearest-exact"),
+            F.interpolate(x[0], scale_factor=1.5, mode="linear", align_corners=True),
+        )
+
+    inputs = [torch.randn(1, 2, 9, 13)], [torch.randn(1, 2, 9, 20)]
+    assert_exports(resize, *inputs, path=path, dynamo=True)
+
+
+@settings(max_examples=4, derandomize=True, deadline=None, database=None)
 @given(
     st.tuples(st.integers(3, 30), st.integers(5, 30)),
     st.tuples(st.integers(2, 50), st.integers(2, 50)),

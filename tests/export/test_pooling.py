@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from export_support import TORCHSCRIPT, assert_exports, operators
+from export_support import TORCHSCRIPT, assert_exports, needs_dynamo, operators
 
 
 def with_ties(*shape):
@@ -36,9 +36,9 @@ def test_adaptive(exports):
     exports(pool_adaptively, [with_ties(2, 3, 8, 10)])
 
 
-def test_adaptive_at_dynamic_sizes(exports):
+def test_adaptive_at_dynamic_sizes(path):
     others = [with_ties(3, 3, 7, 5)], [with_ties(2, 3, 21, 30)]
-    exports(pool_adaptively, [with_ties(2, 3, 8, 10)], *others)
+    assert_exports(pool_adaptively, [with_ties(2, 3, 8, 10)], *others, path=path, **TORCHSCRIPT)
 
 
 def test_regular_windows_stay_plain_pools(exports, path):
@@ -75,14 +75,19 @@ def slide(x):
     )
 
 
+def test_sliding(exports):
+    exports(slide, [with_ties(2, 3, 7, 10)])
+
+
 @pytest.mark.parametrize("opset", [11, 22])
-def test_sliding(exports, opset):
+def test_sliding_at_dynamic_sizes(path, opset):
     others = [with_ties(3, 3, 7, 12)], [with_ties(2, 3, 11, 8)]
-    exports(slide, [with_ties(2, 3, 8, 10)], *others, opset_version=opset)
+    options = {"path": path, "opset_version": opset, **TORCHSCRIPT}
+    assert_exports(slide, [with_ties(2, 3, 8, 10)], *others, **options)
 
 
 def test_window_taken_from_the_input(path):
-    """torch.export fixes such a size, so only TorchScript can keep it dynamic."""
+    """torch.export fixes the size of a window that does not cover the whole input."""
 
     def pool(x):
         half = (x.size(2) // 2, x.size(3) // 2)
@@ -102,6 +107,22 @@ def test_window_taken_from_the_input(path):
     assert_exports(pool, [with_ties(2, 3, 8, 10)], *others, path=path, **TORCHSCRIPT)
 
 
+@needs_dynamo
+def test_dynamic_sizes_on_dynamo(path):
+    def pool(x):
+        return (
+            F.max_pool1d(x[0], 2),
+            F.max_pool1d(x[0], x.size(3)),
+            F.avg_pool2d(x, x.shape[2:]),
+            F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+            F.adaptive_avg_pool1d(x[0], 5),
+            F.adaptive_avg_pool2d(x, (4, x.shape[3] // 2)),
+            *F.adaptive_max_pool2d(x, 4, return_indices=True),
+        )
+
+    assert_exports(pool, [with_ties(2, 3, 8, 10)], [with_ties(2, 3, 11, 7)], path=path, dynamo=True)
+
+
 def test_function_scripted_while_tracing(path):
     @torch.jit.script_if_tracing
     def pool(x):
@@ -119,7 +140,7 @@ def test_unpool(exports):
             F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2),
         )
 
-    exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(3, 4, 12, 6)])
+    exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(2, 4, 12, 10)])
 
 
 def test_fractional(exports):

@@ -59,7 +59,7 @@ def _convolving(function: Any, parameters: tuple[str, ...], count: int) -> Calla
 
     def call(*args: Any, **kwargs: Any) -> Any:
         given = {"bias": None, "groups": 1, **_DEFAULTS, **dict(zip(parameters, args)), **kwargs}
-        stride, padding, dilation, extra = lists = [_as_list(given[n], count) for n in _DEFAULTS]
+        stride, padding, dilation, extra = lists = [as_list(given[n], count) for n in _DEFAULTS]
         x, weight, bias, groups = (given[name] for name in ("input", "weight", "bias", "groups"))
         is_live = any(_is_traced_size(item) for items in (*lists, [groups]) for item in items)
         if not is_live or x.is_complex():
@@ -74,7 +74,7 @@ def _convolving(function: Any, parameters: tuple[str, ...], count: int) -> Calla
     return call
 
 
-def _as_list(given: Any, count: int) -> list[Any]:
+def as_list(given: Any, count: int) -> list[Any]:
     items = list(given) if isinstance(given, (list, tuple)) else [given]
     return items * count if len(items) == 1 else items
 

@@ -92,6 +92,12 @@ def native_batch_norm(g: Builder, x: Value, weight: Any, bias: Any, *rest: Any) 
     return batch_norm_and_updates(g, x, weight, bias, *(None, None, *rest)[-5:])[:3]
 
 
+@symbolic("_native_batch_norm_legit_no_training")
+def batch_norm_for_inference(g: Builder, *arguments: Any) -> tuple[Any, ...]:
+    *tensors, momentum, eps = arguments
+    return native_batch_norm(g, *tensors, False, momentum, eps)
+
+
 @symbolic("_batch_norm_with_update", only=TORCHSCRIPT)
 def batch_norm_with_update(g: Builder, *arguments: Any) -> tuple[Any, ...]:
     *tensors, momentum, eps = arguments
