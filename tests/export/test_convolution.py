@@ -79,7 +79,11 @@ def test_unfold_and_fold(exports, opset):
     def refold(x):
         window = {"kernel_size": (2, 3), "dilation": (2, 1), "padding": (1, 2), "stride": (1, 2)}
         patches = F.unfold(x, **window)
-        return patches, F.fold(patches, x.shape[2:], **window), F.fold(patches[0], x.shape[2:], **window)
+        return (
+            patches,
+            F.fold(patches, x.shape[2:], **window),
+            F.fold(patches[0], x.shape[2:], **window),
+        )
 
     exports(refold, [torch.randn(2, 2, 6, 7)], [torch.randn(2, 2, 6, 4)], opset_version=opset)
 

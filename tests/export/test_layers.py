@@ -21,7 +21,12 @@ def test_embedding_bag(exports, path):
         )
 
     def inputs(words, offsets):
-        return [torch.randn(5, 3), torch.tensor(words), torch.tensor(offsets), torch.rand(len(words))]
+        return [
+            torch.randn(5, 3),
+            torch.tensor(words),
+            torch.tensor(offsets),
+            torch.rand(len(words)),
+        ]
 
     exports(bags, inputs([1, 3, 0, 4, 3, 2], [0, 1, 2]), inputs([3, 3, 1, 0] * 2, [0, 0, 2, 7, 8]))
     assert "Loop" not in operators(path)

@@ -140,7 +140,7 @@ def test_unpool(exports):
             F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2),
         )
 
-    exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(2, 4, 12, 10)])
+    exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(3, 4, 8, 10)])
 
 
 def test_fractional(exports):

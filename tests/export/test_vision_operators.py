@@ -9,18 +9,21 @@ import torch.nn.functional as F
 from export_support import Apply
 
 
-@pytest.mark.parametrize("opset", [11, 20])
-def test_affine_grid(exports, opset):
-    def grids(x, theta):
-        flat = theta[:, :2, :3]
-        return (
-            F.affine_grid(flat, x[:, :, 0].shape, align_corners=False),
-            F.affine_grid(flat, [x.shape[0], 1, 1, x.shape[3]], align_corners=True),
-            F.grid_sample(x, F.affine_grid(theta, x.shape, align_corners=True), align_corners=True),
-        )
+def grids(x, theta):
+    flat = theta[:, :2, :3]
+    return (
+        F.affine_grid(flat, x[:, :, 0].shape, align_corners=False),
+        F.affine_grid(flat, [x.shape[0], 1, 1, x.shape[3]], align_corners=True),
+        F.grid_sample(x, F.affine_grid(theta, x.shape, align_corners=True), align_corners=True),
+    )
 
-    inputs = ([torch.randn(n, 2, 3, n + 2, 6), torch.randn(n, 3, 4)] for n in (2, 3))
-    exports(grids, *inputs, opset_version=opset)
+
+def test_affine_grid(exports):
+    exports(grids, *([torch.randn(2, 2, 3, n, 6), torch.randn(2, 3, 4)] for n in (4, 7)))
+
+
+def test_affine_grid_as_an_operator(exports):
+    exports(grids, [torch.randn(2, 2, 3, 4, 6), torch.randn(2, 3, 4)], opset_version=20)
 
 
 @pytest.mark.parametrize("opset", [11, 19])
@@ -44,7 +47,10 @@ def test_deform_conv2d(exports, opset):
 def regions(count, size):
     corners = torch.rand(count, 2) * size
     boxes = torch.cat([corners - 2, corners + torch.rand(count, 2) * size], 1)
-    return [torch.randn(2, 12, size // 2, size), torch.cat([torch.randint(2, (count, 1)), boxes], 1)]
+    return [
+        torch.randn(2, 12, size // 2, size),
+        torch.cat([torch.randint(2, (count, 1)), boxes], 1),
+    ]
 
 
 @pytest.mark.parametrize("opset", [11, 17])

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 
-from onnxfix.torch._state import replaced
-from onnxfix.torch._window_arguments import as_list
+from onnxfix.torch._window_arguments import as_list, standing_in
 
 _POOL_PARAMETERS = ("input", "kernel_size", "stride", "padding")
 
@@ -60,14 +58,16 @@ def _affine_grid(stock: Any, theta: torch.Tensor, size: Any, align_corners: bool
     return grid
 
 
-@contextlib.contextmanager
-def kept_symbolic() -> Iterator[None]:
+def kept_symbolic() -> contextlib.AbstractContextManager[None]:
+    from torch._dynamo import trace_rules
+
+    # One more table of torch's functions that is filled on first use.
+    getattr(trace_rules, "get_torch_obj_rule_map", dict)()
     rows: list[tuple[Any, ...]] = [(torch, "affine_grid_generator", _affine_grid)]
     for count in (1, 2, 3):
         rows.append((F, f"avg_pool{count}d", _avg_pool, count))
         rows.append((torch, f"max_pool{count}d", _max_pool, count))
-    with contextlib.ExitStack() as stack:
-        for module, name, function, *leading in rows:
-            stand_in = functools.partial(function, getattr(module, name), *leading)
-            stack.enter_context(replaced(module, name, stand_in))
-        yield
+    return standing_in(
+        (module, name, functools.partial(function, getattr(module, name), *leading))
+        for module, name, function, *leading in rows
+    )

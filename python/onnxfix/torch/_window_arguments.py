@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -88,22 +88,33 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
 
     # Two helpers of F that raise when a size is a tensor.
     with_default = F._list_with_default  # type: ignore[attr-defined]
-    yield F, "_list_with_default", lambda n, sizes: n if _is_traced_size(n) else with_default(n, sizes)
+    yield (
+        F,
+        "_list_with_default",
+        lambda n, sizes: n if _is_traced_size(n) else with_default(n, sizes),
+    )
     if hasattr(F, "_check_unpool_output_size"):
         yield F, "_check_unpool_output_size", lambda *_: None
 
 
 @contextlib.contextmanager
-def kept_live() -> Iterator[None]:
+def standing_in(rows: Iterable[tuple[Any, str, Callable[..., Any]]]) -> Iterator[None]:
+    """Replace functions of torch's modules, without a trace in its tables of them."""
+    # Torch fills these on first use, and keeps them.
     operators = _builtins._get_builtin_table()  # type: ignore[no-untyped-call]
+    torch.overrides.get_overridable_functions()
     with contextlib.ExitStack() as stack:
-        for module, name, stand_in in _stand_ins():
+        for module, name, stand_in in rows:
             # A function that is scripted meanwhile must still see the operator.
             if operator := operators.get(id(getattr(module, name))):
                 operators[id(stand_in)] = operator
                 stack.callback(operators.pop, id(stand_in))
             stack.enter_context(replaced(module, name, stand_in))
         yield
+
+
+def kept_live() -> contextlib.AbstractContextManager[None]:
+    return standing_in(_stand_ins())
 
 
 def fixed_size(size: Value) -> int | None:

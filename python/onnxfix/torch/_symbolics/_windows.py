@@ -52,7 +52,9 @@ def averages(g: Builder, x: Value, axes: Sequence[Windows], divisors: Sequence[V
         elements = g.op("Gather", total, positions, axis=axis)
         elements = g.op("Where", trailing(g, is_surplus, later), 0, elements)
         total = g.op("ReduceSum", elements, [axis + 1], keepdims=0)
-        count = trailing(g, divisor, later) if count is None else count * trailing(g, divisor, later)
+        count = (
+            trailing(g, divisor, later) if count is None else count * trailing(g, divisor, later)
+        )
     return g.cast_like(total / g.cast_like(cast(g, count, None), total), x)
 
 

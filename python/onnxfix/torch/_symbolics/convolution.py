@@ -97,7 +97,9 @@ def conv(
     return batched_like(g, y, x, count)
 
 
-def _conv_by_product(g: Builder, x: Value, weight: Value, geometry: Geometry, groups: Size) -> Value:
+def _conv_by_product(
+    g: Builder, x: Value, weight: Value, geometry: Geometry, groups: Size
+) -> Value:
     """Conv takes its groups as an attribute, but for MatMul they are one more batch axis."""
     batch, (filters, *each) = size(g, x, 0), sizes(g, weight)
     columns, places = patches(g, x, geometry.kernels, geometry.dilations, geometry.strides)
@@ -126,7 +128,9 @@ def conv_transpose(
     # Runtimes want less output padding than stride, where PyTorch also allows less than dilation.
     if is_plain and constants(geometry.before, extra) and all(map(_less, extra, geometry.strides)):
         pads = geometry.before + geometry.after
-        y = g.op("ConvTranspose", images, weight, bias, **attributes, pads=pads, output_padding=extra)
+        y = g.op(
+            "ConvTranspose", images, weight, bias, **attributes, pads=pads, output_padding=extra
+        )
         return batched_like(g, y, x, count)
     if is_plain:
         whole = g.op("ConvTranspose", images, weight, **attributes)

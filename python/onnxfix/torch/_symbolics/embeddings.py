@@ -79,6 +79,8 @@ def embedding_bag(
 def bilinear(g: Builder, left: Value, right: Value, weight: Value, bias: Value | None) -> Value:
     features, left_features, right_features = sizes(g, weight)
     by_left = reshape(g, permute(g, weight, [1, 0, 2]), [left_features, features * right_features])
-    forms = reshape(g, g.op("MatMul", left, by_left), [*sizes(g, left)[:-1], features, right_features])
+    forms = reshape(
+        g, g.op("MatMul", left, by_left), [*sizes(g, left)[:-1], features, right_features]
+    )
     y = g.op("Squeeze", g.op("MatMul", forms, trailing(g, right, 1)), [rank(right)])
     return y if bias is None else y + bias

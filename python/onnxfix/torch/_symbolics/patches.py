@@ -32,7 +32,11 @@ from onnxfix.torch._symbolics._table import symbolic
 
 
 def patches(
-    g: Builder, x: Value, kernels: Sequence[Size], dilations: Sequence[Size], strides: Sequence[Size]
+    g: Builder,
+    x: Value,
+    kernels: Sequence[Size],
+    dilations: Sequence[Size],
+    strides: Sequence[Size],
 ) -> tuple[Value, list[Size]]:
     """Return [batch, channels, taps..., places...], and the number of places along each axis."""
     count, places = len(kernels), []
@@ -76,7 +80,9 @@ def sum_patches(
     """Add up [batch, channels * taps, places] into [batch, channels, image...]."""
     if not constants(dilations, paddings, strides):
         raise Unsupported("its stride, padding or dilation is computed; give them as Python ints")
-    y = g.op("Col2Im", columns, image, kernels, dilations=dilations, pads=paddings * 2, strides=strides)
+    y = g.op(
+        "Col2Im", columns, image, kernels, dilations=dilations, pads=paddings * 2, strides=strides
+    )
     batch, rows, _ = columns.shape or (None,) * 3
     taps = product(kernels)
     channels = rows // taps if rows is not None and isinstance(taps, int) else None
@@ -93,7 +99,9 @@ def pixel_shuffle(g: Builder, x: Value, factor: Size) -> Any:
     *leading, channels, height, width = sizes(g, x)
     leading.append(quotient(g, channels, factor * factor))
     blocks = reshape(g, x, [product(leading), factor, factor, height, width])
-    return reshape(g, permute(g, blocks, [0, 3, 1, 4, 2]), [*leading, height * factor, width * factor])
+    return reshape(
+        g, permute(g, blocks, [0, 3, 1, 4, 2]), [*leading, height * factor, width * factor]
+    )
 
 
 @symbolic("pixel_unshuffle")

@@ -15,7 +15,9 @@ def _scatter_into(g: Builder, x: Value, indices: Value, plane: list[Size], **how
     leading = sizes(g, x)[: -len(plane)]
     rows = [product(leading), product(spatial_sizes(g, x, len(plane)))]
     zeros = g.cast_like(full(g, [rows[0], product(plane)], 0, x.dtype), x)
-    y = g.op("ScatterElements", zeros, reshape(g, indices, rows), reshape(g, x, rows), axis=1, **how)
+    y = g.op(
+        "ScatterElements", zeros, reshape(g, indices, rows), reshape(g, x, rows), axis=1, **how
+    )
     return reshape(g, y, [*leading, *plane])
 
 

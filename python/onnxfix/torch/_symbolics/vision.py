@@ -12,7 +12,6 @@ from onnxfix.torch._symbolics._common import (
     Unsupported,
     arange,
     cast,
-
     narrow,
     permute,
     quotient,
@@ -143,6 +142,9 @@ def _bin_edges(g: Builder, corners: Value, axis: int, bins: int, length: Size) -
     """Return where the bins start and end: [regions, bins]."""
     start, end = (g.op("Gather", corners, [index], axis=1) for index in (axis, axis + 2))
     step = g.op("Max", end - start, 1) / bins
-    steps, limit = g.cast_like(arange(g, bins), corners), g.cast_like(cast(g, length - 1, None), corners)
+    steps, limit = (
+        g.cast_like(arange(g, bins), corners),
+        g.cast_like(cast(g, length - 1, None), corners),
+    )
     edges = g.op("Floor", steps * step), g.op("Ceil", (steps + 1) * step)
     return [cast(g, g.op("Min", g.op("Max", e + start, 0), limit), torch.int64) for e in edges]
