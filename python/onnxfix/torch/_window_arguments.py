@@ -87,7 +87,7 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
                 yield module, pattern.format(count), wrap(function, table[pattern], count)
 
     # Two helpers of F that raise when a size is a tensor.
-    with_default = F._list_with_default  # type: ignore[attr-defined]
+    with_default = F._list_with_default
     yield (
         F,
         "_list_with_default",
@@ -101,7 +101,7 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
 def standing_in(rows: Iterable[tuple[Any, str, Callable[..., Any]]]) -> Iterator[None]:
     """Replace functions of torch's modules, without a trace in its tables of them."""
     # Torch fills these on first use, and keeps them.
-    operators = _builtins._get_builtin_table()  # type: ignore[no-untyped-call]
+    operators = _builtins._get_builtin_table()
     torch.overrides.get_overridable_functions()
     with contextlib.ExitStack() as stack:
         for module, name, stand_in in rows:

@@ -191,7 +191,7 @@ def convolution(
 @symbolic("_convolution", only=TORCHSCRIPT)
 def traced_convolution(g: Builder, x: Value, weight: Value, bias: Value | None, *rest: Any) -> Any:
     stride, padding, dilation, is_transposed, _, groups = rest[:6]
-    lists = [stride, padding, dilation, [groups], weight.shape]
+    lists: list[Any] = [stride, padding, dilation, [groups], weight.shape]
     is_usual = all(isinstance(items, (list, tuple)) and constants(items) for items in lists)
     if is_usual and not is_transposed and len(padding) == rank(weight) - 2:
         return NotImplemented  # Torch's own is right, and quicker for the many that a model has.

@@ -89,7 +89,8 @@ def batch_norm_and_updates(
 @symbolic("native_batch_norm", "_native_batch_norm_legit")
 def native_batch_norm(g: Builder, x: Value, weight: Any, bias: Any, *rest: Any) -> tuple[Any, ...]:
     """One overload has no running statistics before ``training``, ``momentum`` and ``eps``."""
-    return batch_norm_and_updates(g, x, weight, bias, *(None, None, *rest)[-5:])[:3]
+    completed: tuple[Any, ...] = (None, None, *rest)[-5:]
+    return batch_norm_and_updates(g, x, weight, bias, *completed)[:3]
 
 
 @symbolic("_native_batch_norm_legit_no_training")

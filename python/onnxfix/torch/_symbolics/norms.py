@@ -107,7 +107,7 @@ def layer_norm(
 def _is_exporting_for_training() -> bool:
     state = getattr(torchscript_utils(), "GLOBALS", None)
     if state is None:  # torch 1.10
-        return bool(torch.onnx.symbolic_helper._training_mode)  # type: ignore[attr-defined]
+        return bool(torch.onnx.symbolic_helper._training_mode)
     return bool(getattr(state, "export_training", state.training_mode))
 
 

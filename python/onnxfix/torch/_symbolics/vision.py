@@ -14,6 +14,7 @@ from onnxfix.torch._symbolics._common import (
     cast,
     narrow,
     permute,
+    product,
     quotient,
     reshape,
     size,
@@ -33,7 +34,7 @@ def deform_conv2d(
     groups, offset_groups, has_mask = numbers[6:]
     kernels = spatial_sizes(g, weight, 2)
     if not constants([groups, offset_groups]):
-        groups, offset_groups = _groups(x, weight, offset)
+        groups, offset_groups = _groups(g, x, weight, offset)
     return g.op(
         "DeformConv",
         x,
@@ -50,15 +51,16 @@ def deform_conv2d(
     )
 
 
-def _groups(x: Value, weight: Value, offset: Value) -> tuple[int, int]:
+def _groups(g: Builder, x: Value, weight: Value, offset: Value) -> tuple[Size, Size]:
     """torchvision finds both from sizes, which makes them computed values in a trace."""
-    try:
-        (_, each, height, width), channels, shifts = weight.shape, x.shape[1], offset.shape[1]  # type: ignore
-        return channels // each, shifts // (2 * height * width)  # type: ignore
-    except TypeError:
+    shifts_of_a_group = 2 * product(spatial_sizes(g, weight, 2))
+    groups = quotient(g, size(g, x, 1), size(g, weight, 1))
+    offset_groups = quotient(g, size(g, offset, 1), shifts_of_a_group)
+    if not constants([groups, offset_groups]):
         raise Unsupported(
             "the channel counts of its input, weight and offset are not all known; use dynamo=True"
-        ) from None
+        )
+    return groups, offset_groups
 
 
 def _images_of(g: Builder, rois: Value) -> Value:
