@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -53,3 +54,16 @@ def test_norms_with_statistics(exports):
         )
 
     exports(normalize, *([torch.randn(n, 4, 5), torch.randn(4), torch.randn(4)] for n in (2, 3)))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.5", reason="its CPU norms take only one type")
+def test_half_precision_with_float32_weights(exports):
+    def normalize(x, weight, bias):
+        return (
+            F.batch_norm(x, bias, weight.abs(), weight, bias),
+            F.instance_norm(x, weight=weight, bias=bias),
+            F.group_norm(x, 2, weight, bias),
+            F.layer_norm(x, [4], weight, bias),
+        )
+
+    exports(normalize, [torch.randn(2, 4, 4).half(), torch.randn(4), torch.randn(4)])

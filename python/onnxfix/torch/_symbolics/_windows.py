@@ -58,16 +58,22 @@ def averages(g: Builder, x: Value, axes: Sequence[Windows], divisors: Sequence[V
     return g.cast_like(total / g.cast_like(cast(g, count, None), total), x)
 
 
-def maxima(g: Builder, x: Value, axes: Sequence[Windows]) -> tuple[Value, Value]:
+def maxima(
+    g: Builder, x: Value, axes: Sequence[Windows], with_places: bool
+) -> tuple[Value, Value | None]:
     """Return each window's maximum, and its position among the flattened last axes."""
-    plane = spatial_sizes(g, x, len(axes))
-    places = expand(g, reshape(g, arange(g, product(plane)), plane), sizes(g, x))
+    places = None
+    if with_places:
+        plane = spatial_sizes(g, x, len(axes))
+        places = expand(g, reshape(g, arange(g, product(plane)), plane), sizes(g, x))
     # From the last axis on, so that of equal elements the first in memory is taken.
     for axis, windows in reversed(list(enumerate(axes, rank(x) - len(axes)))):
         positions = windows.positions(g)[0]
         elements = g.op("Gather", x, positions, axis=axis)
-        best = g.op("ArgMax", elements, axis=axis + 1)
-        places = g.op("Gather", places, positions, axis=axis)
-        places = g.op("Squeeze", g.op("GatherElements", places, best, axis=axis + 1), [axis + 1])
         x = g.op("ReduceMax", elements, [axis + 1], keepdims=0)
-    return x, cast(g, places, torch.int64)
+        if places is not None:
+            places = g.op("Gather", places, positions, axis=axis)
+            best = g.op("ArgMax", elements, axis=axis + 1)
+            places = g.op("GatherElements", places, best, axis=axis + 1)
+            places = g.op("Squeeze", places, [axis + 1])
+    return x, places

@@ -75,16 +75,14 @@ def adaptive_avg_pool(count: int, g: Builder, x: Value, output_size: Any) -> Val
     return _windows.averages(g, x, axes, [windows.lengths() for windows in axes])
 
 
-def adaptive_max_pool(count: int, g: Builder, x: Value, output_size: Any) -> tuple[Value, Value]:
+def adaptive_max_pool(count: int, g: Builder, x: Value, output_size: Any) -> tuple[Value, Any]:
     befores, afters = spatial_sizes(g, x, count), per_axis(g, output_size, count)
+    if _is_global(x, afters) and not g.is_used(1):
+        return batched_like(g, g.op("GlobalMaxPool", with_batch(g, x, count)), x, count), None
     if sliding := _as_sliding(befores, afters):
-        # A pool of its own for the values, so that unused indices leave no trace.
-        arguments = (count, g, x, *sliding, 0, 1, False)
-        return pooling.max_pool(*arguments), pooling.max_pool_with_indices(*arguments)[1]
-    y, places = _windows.maxima(g, x, [_windows_along(g, *pair) for pair in zip(befores, afters)])
-    if _is_global(x, afters):
-        y = batched_like(g, g.op("GlobalMaxPool", with_batch(g, x, count)), x, count)
-    return y, places
+        return pooling.max_pool_with_indices(count, g, x, *sliding, 0, 1, False)
+    axes = [_windows_along(g, *pair) for pair in zip(befores, afters)]
+    return _windows.maxima(g, x, axes, g.is_used(1))
 
 
 for _count in (1, 2, 3):

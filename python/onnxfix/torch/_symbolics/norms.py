@@ -6,16 +6,34 @@ The core folds them into constants wherever it proves the count.
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._symbolics._common import cast, full
 from onnxfix.torch._symbolics._table import symbolic
-from onnxfix.torch._versions import TORCHSCRIPT, torchscript_utils
+from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT, torchscript_utils
+
+
+def _in_one_type(norm: Callable[..., Any]) -> Callable[..., Any]:
+    """Under autocast a norm gets half precision with float32 weights, and computes in float32."""
+
+    @functools.wraps(norm)
+    def apply(g: Builder, x: Value, *rest: Any) -> Any:
+        has_wider = any(isinstance(item, Value) and item.dtype == torch.float32 for item in rest)
+        if not has_wider or x.dtype not in (torch.float16, torch.bfloat16):
+            return norm(g, x, *rest)
+        y = norm(g, cast(g, x, torch.float32), *rest, may_decline=False)
+        return cast(g, y, g.result_dtype() or x.dtype)
+
+    return apply
 
 
 @symbolic("instance_norm")
+@_in_one_type
 def instance_norm(
     g: Builder,
     x: Value,
@@ -27,6 +45,7 @@ def instance_norm(
     _momentum: float,
     eps: float,
     _cudnn: bool,
+    **_may_decline: bool,
 ) -> Value:
     scale, shift = _affine(g, x, weight, bias)
     if use_input_stats or mean is None or variance is None:
@@ -36,6 +55,7 @@ def instance_norm(
 
 
 @symbolic("batch_norm", only=TORCHSCRIPT)
+@_in_one_type
 def batch_norm(
     g: Builder,
     x: Value,
@@ -47,10 +67,11 @@ def batch_norm(
     momentum: float,
     eps: float,
     cudnn: bool,
+    may_decline: bool = True,
 ) -> Any:
     is_complete = all(argument is not None for argument in (weight, bias, mean, variance))
     # Outside an export for training, torch's own falls back on the running statistics.
-    if is_complete and (not training or _is_exporting_for_training()):
+    if may_decline and is_complete and (not training or _is_exporting_for_training()):
         return NotImplemented
     if not training:
         return instance_norm(g, x, weight, bias, mean, variance, False, momentum, eps, cudnn)
@@ -63,6 +84,7 @@ def batch_norm(
 
 
 @symbolic("group_norm", only=TORCHSCRIPT)
+@_in_one_type
 def group_norm(
     g: Builder,
     x: Value,
@@ -71,8 +93,9 @@ def group_norm(
     bias: Value | None,
     eps: float,
     _cudnn: bool,
+    may_decline: bool = True,
 ) -> Any:
-    if isinstance(groups, int) and x.rank is not None and x.rank > 2 and weight is not None:
+    if may_decline and isinstance(groups, int) and (x.rank or 0) > 2 and weight is not None:
         return NotImplemented
     normalized = _standardize(g, g.op("Reshape", x, [0, groups, -1]), eps)
     if weight is not None or bias is not None:
@@ -83,6 +106,7 @@ def group_norm(
 
 
 @symbolic("layer_norm", only=TORCHSCRIPT)
+@_in_one_type
 def layer_norm(
     g: Builder,
     x: Value,
@@ -91,17 +115,28 @@ def layer_norm(
     bias: Value | None,
     eps: float,
     _cudnn: bool,
+    may_decline: bool = True,
 ) -> Any:
     if isinstance(normalized_shape, Value):
         row_length = g.op("ReduceProd", normalized_shape)
         rows = g.op("Reshape", x, [-1, 1, row_length])
-    elif any(isinstance(size, Value) for size in normalized_shape):
+    elif not may_decline or any(isinstance(size, Value) for size in normalized_shape):
         first_axis = (x.rank or 0) - len(normalized_shape)
         rows = g.op("Reshape", g.op("Flatten", x, axis=first_axis), [0, 1, -1])
     else:
         return NotImplemented
     normalized = g.op("Reshape", _standardize(g, rows, eps), g.op("Shape", x))
     return scale_and_shift(g, normalized, weight, bias)
+
+
+@symbolic("layer_norm", only=DYNAMO)
+@_in_one_type
+def layer_norm_on_dynamo(g: Builder, x: Value, *rest: Any, may_decline: bool = True) -> Any:
+    if may_decline:
+        return NotImplemented
+    shape, weight, bias, eps, _ = rest
+    scale = full(g, shape, 1, x.dtype) if weight is None else weight
+    return g.op("LayerNormalization", x, scale, bias, axis=-len(shape), epsilon=eps)
 
 
 def _is_exporting_for_training() -> bool:

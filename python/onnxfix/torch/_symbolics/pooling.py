@@ -146,15 +146,17 @@ def _suits_max_pool(g: Builder, x: Value, slides: list[Slide]) -> bool:
 def max_pool(count: int, g: Builder, x: Value, *arguments: Any) -> Value:
     slides = _slides(g, count, *arguments)
     if not _suits_max_pool(g, x, slides):
-        return _windows.maxima(g, x, _all_windows(g, x, slides))[0]
+        return _windows.maxima(g, x, _all_windows(g, x, slides), with_places=False)[0]
     y = g.op("MaxPool", with_batch(g, x, count), **_attributes(g, slides))
     return batched_like(g, y, x, count)
 
 
-def max_pool_with_indices(count: int, g: Builder, x: Value, *arguments: Any) -> tuple[Value, Value]:
+def max_pool_with_indices(count: int, g: Builder, x: Value, *arguments: Any) -> tuple[Value, Any]:
+    if not g.is_used(1):
+        return max_pool(count, g, x, *arguments), None
     slides = _slides(g, count, *arguments)
     if not _suits_max_pool(g, x, slides):
-        return _windows.maxima(g, x, _all_windows(g, x, slides))
+        return _windows.maxima(g, x, _all_windows(g, x, slides), with_places=True)
     y, places = g.op("MaxPool", with_batch(g, x, count), **_attributes(g, slides), outputs=2)
     # ONNX counts through the whole tensor, and PyTorch through each channel.
     plane = product(spatial_sizes(g, x, count))

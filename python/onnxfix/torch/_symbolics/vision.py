@@ -34,7 +34,7 @@ def deform_conv2d(
     groups, offset_groups, has_mask = numbers[6:]
     kernels = spatial_sizes(g, weight, 2)
     if not constants([groups, offset_groups]):
-        groups, offset_groups = _groups(g, x, weight, offset)
+        groups, offset_groups = _groups(x, weight, offset)
     return g.op(
         "DeformConv",
         x,
@@ -51,16 +51,16 @@ def deform_conv2d(
     )
 
 
-def _groups(g: Builder, x: Value, weight: Value, offset: Value) -> tuple[Size, Size]:
-    """torchvision finds both from sizes, which makes them computed values in a trace."""
-    shifts_of_a_group = 2 * product(spatial_sizes(g, weight, 2))
-    groups = quotient(g, size(g, x, 1), size(g, weight, 1))
-    offset_groups = quotient(g, size(g, offset, 1), shifts_of_a_group)
-    if not constants([groups, offset_groups]):
-        raise Unsupported(
-            "the channel counts of its input, weight and offset are not all known; use dynamo=True"
-        )
-    return groups, offset_groups
+def _groups(x: Value, weight: Value, offset: Value) -> tuple[int, int]:
+    """torchvision finds both from channel counts, which makes them computed values in a trace.
+
+    With other counts than the example's, the operator fails as it runs.
+    """
+    shapes: list[Any] = [value.example_shape or value.shape for value in (x, weight, offset)]
+    if not all(shapes) or None in (shapes[0][1], *shapes[1], shapes[2][1]):
+        raise Unsupported("the channel counts of its operands are unknown; trace it, do not script")
+    _, each, height, width = shapes[1]
+    return shapes[0][1] // each, shapes[2][1] // (2 * height * width)
 
 
 def _images_of(g: Builder, rois: Value) -> Value:
