@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.utils import _pytree
 
-from onnxfix.torch import _complex, _dtypes, _layer_stand_ins, _registry, _signatures, _spectral_stand_ins, _trees, _versions
+from onnxfix.torch import _complex, _dtypes, _layer_stand_ins, _registry, _signatures, _spectral_stand_ins, _versions
 from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape, Value
 from onnxfix.torch._complex import Complex, is_complex_type, nested, part_type
 from onnxfix.torch._registry import Symbolic
@@ -54,9 +55,8 @@ class Translator:
             return self._dispatch_complex(node, stock)
 
         def decompose(program: Any, *args: Any) -> Any:
-            # Autograd refuses a write into a slice of a complex tensor, and is not needed.
             is_complex = _has_complex(list(program.graph.nodes))
-            with torch.no_grad() if is_complex else contextlib.nullcontext():
+            with _without_gradients(program) if is_complex else contextlib.nullcontext():
                 return stock_decompose(program, *args)
 
         with (
@@ -130,12 +130,23 @@ class Translator:
             return g.unwrap(result)
 
 
+@contextlib.contextmanager
+def _without_gradients(program: Any) -> Iterator[None]:
+    """Autograd refuses a write into a slice of a complex tensor, even under ``no_grad``."""
+    inputs = [node.meta.get("val") for node in program.graph.nodes if node.op == "placeholder"]
+    with contextlib.ExitStack() as stack:
+        for tensor in (*program.parameters(), *inputs):
+            if isinstance(tensor, torch.Tensor) and tensor.requires_grad and tensor.is_leaf:
+                stack.enter_context(replaced(tensor, "requires_grad", False))
+        yield
+
+
 def _by_name(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
     return {**dict(zip((argument.name for argument in schema.arguments), args)), **kwargs}
 
 
 def _results(node: Any) -> list[Any]:
-    return _trees.leaves(node.meta.get("val"))
+    return list(_pytree.tree_leaves(node.meta.get("val")))
 
 
 def _certain(sizes: Sequence[Any]) -> Shape:
