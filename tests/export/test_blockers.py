@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import sys
 from pathlib import Path
@@ -268,6 +269,18 @@ def test_script_module(path: Path) -> None:
     model = torch.jit.script(nn.Sequential(nn.Tanh(), Scriptable()))
     (blocker,) = failure(model, path, **TORCHSCRIPT).blockers
     assert (blocker.operator, blocker.source) == ("diagnosed::warp", line("scripted"))
+
+
+def test_no_noise_about_onnxfixs_own_nodes(path: Path, capfd: Any) -> None:
+    def talkative(g: Any, x: Any) -> Any:
+        os.write(2, b"the user's own words\n")
+        return g.op("Gelu", x)
+
+    onnxfix.register_symbolic("aten::erf", talkative)
+    export(
+        Apply(torch.erf), (torch.ones(3),), path, validate="off", opset_version=13, **TORCHSCRIPT
+    )
+    assert capfd.readouterr().err == "the user's own words\n"
 
 
 def test_users_text_stays_text(path: Path) -> None:

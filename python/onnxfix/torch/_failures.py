@@ -6,6 +6,8 @@ import inspect
 import warnings
 from collections.abc import Iterable
 
+import torch
+
 from onnxfix._blocker import Blocker
 from onnxfix._errors import Error, ExportError, OpsetError, SaveError
 from onnxfix.torch import _versions
@@ -31,7 +33,9 @@ def combined(
     errors = list(failures.values())
     kind = next((type(error) for error in errors if isinstance(error, Error)), ExportError)
     also = [type(error) if isinstance(error, Error) else ExportError for error in errors]
-    result = catchable(kind, message, [*also, *map(type, errors)])
+    # Where a symbolic of onnxfix's declines, torch's would have raised one of its own classes.
+    stock = _refusals() if any(type(error).__name__ == "Unsupported" for error in errors) else []
+    result = catchable(kind, message, [*also, *stock, *map(type, errors)])
     for error in reversed(errors):
         vars(result).update(vars(error))
     vars(result)["blockers"] = blockers
@@ -47,11 +51,17 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def _refusals() -> list[type[Exception]]:
+    names = ("UnsupportedOperatorError", "SymbolicValueError")
+    early = getattr(getattr(torch.onnx, "symbolic_registry", None), names[0], RuntimeError)
+    return [*map(_versions.exporter_error, names), early]
+
+
 def _stock_classes(kind: type[Error]) -> list[type[BaseException]]:
     if issubclass(kind, SaveError):
         return [OSError]
     if issubclass(kind, OpsetError):
-        return [_versions.exporter_error("UnsupportedOperatorError")]
+        return [*_refusals()]
     return [_versions.exporter_error()]
 
 

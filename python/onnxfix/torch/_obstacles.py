@@ -28,6 +28,9 @@ _NEEDS_SIZES = re.compile(
     r"|with dynamic|SymbolicTensor|Expected node type 'onnx::Constant'"
 )
 
+# No rewrite in real numbers gets round these.
+_ALWAYS_COMPLEX = ("aten::linalg_eig", "aten::linalg_eigvals", "aten::_linalg_eigvals")
+
 _REGISTER = "a translation given to onnxfix.register_symbolic({op!r}, fn)"
 _STATIC = "static sizes: export without the dynamic axes, or use constants on this line"
 
@@ -135,7 +138,7 @@ def of_translation(op: str, error: BaseException, place: Place) -> Obstacle:
     text, register = str(error), _REGISTER.format(op=op)
     later = _LATER_OPSET.search(text)
     ways = [way for pattern, way in _WAYS_ROUND.items() if re.search(pattern, op)]
-    if ways and "has no translation" in text:  # It would have none for other types either.
+    if op in _ALWAYS_COMPLEX and "has no translation" in text:
         return Obstacle(op, "has no translation", (ways[0], register), place)
     if isinstance(error, Unsupported):
         cause, _, remedy = text.partition("; ")
