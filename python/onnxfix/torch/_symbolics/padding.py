@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import torch
+
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, cast
 from onnxfix.torch._symbolics._spatial import crop_last, pad_last, per_axis
@@ -21,14 +23,20 @@ def pad(g: Builder, x: Value, amounts: Any, mode: str = "constant", value: Any =
     sides = listed[-2::-2], listed[::-2]
     if mode == "constant":
         is_zero = value is None or repr(value) in ("0", "0.0", "False")
-        fill = None if is_zero else g.cast_like(cast(g, value, x.dtype), x)
-        return pad_last(g, x, *sides, fill=fill)
+        return pad_last(g, x, *sides, fill=None if is_zero else _fill(g, value, x))
     cuts = [[_cut(amount) for amount in side] for side in sides]
     before, after = ([0 if cut else n for n, cut in zip(*pair)] for pair in zip(sides, cuts))
     # What is cut off still shows in a reflection or a replica, but it does not wrap around.
     if mode == "circular":
         return pad_last(g, crop_last(g, x, *cuts), before, after, _MODES[mode])
     return crop_last(g, pad_last(g, x, before, after, _MODES[mode]), *cuts)
+
+
+def _fill(g: Builder, value: Any, x: Value) -> Value:
+    """The operator's schema makes a float of it, whatever the type of ``x``."""
+    if isinstance(value, float) and x.dtype is not None and not x.dtype.is_floating_point:
+        value = bool(value) if x.dtype == torch.bool else int(value)
+    return g.cast_like(cast(g, value, x.dtype), x)
 
 
 def _cut(amount: Size) -> int:

@@ -120,19 +120,17 @@ def avg_pool(
 def _average_pool(
     g: Builder, x: Value, slides: list[Slide], counts_padding: bool, divisor: int | None
 ) -> Value:
-    paddings = [slide.padding for slide in slides]
-    if divisor is not None:
-        whole = [slide._replace(ceil_mode=False) for slide in slides]
-        pads = paddings + [slide.end_padding(g) for slide in slides]
-        y = g.op("AveragePool", x, **{**_attributes(g, whole), "pads": pads}, count_include_pad=1)
-        return y * (product([slide.kernel for slide in slides]) / divisor)
+    paddings, ends = [s.padding for s in slides], [s.end_padding(g) for s in slides]
     counts_padding = counts_padding and any(paddings)
-    if not (counts_padding and slides[0].ceil_mode):
+    if divisor is None and not (counts_padding and slides[0].ceil_mode):
         return g.op("AveragePool", x, **_attributes(g, slides), count_include_pad=counts_padding)
-    # The padding counts, but what the last window overhangs it by does not.
-    overhangs = [slide.end_padding(g) - slide.padding for slide in slides]
-    whole = [slide._replace(ceil_mode=False) for slide in slides]
-    attributes = {**_attributes(g, whole), "pads": [0] * len(slides) + overhangs}
+    # Runtimes disagree on padding that counts and is uneven, so it becomes part of the input.
+    attributes = _attributes(g, [s._replace(padding=0, ceil_mode=False) for s in slides])
+    if divisor is not None:
+        y = g.op("AveragePool", pad_last(g, x, paddings, ends), **attributes)
+        return y * (product([slide.kernel for slide in slides]) / divisor)
+    # What the last window overhangs the padding by does not count.
+    attributes["pads"] = [0] * len(slides) + [end - pad for end, pad in zip(ends, paddings)]
     return g.op("AveragePool", pad_last(g, x, paddings, paddings), **attributes)
 
 
