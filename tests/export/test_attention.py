@@ -23,7 +23,7 @@ def test_scaled_dot_product_attention(exports):
             attend(q, k, v, is_causal=True),
             attend(k, q, q, is_causal=True),
             attend(q, k[:, :2], v[:, :2], keep, enable_gqa=True),
-            attend(q[0], k[0], v[0], keep),
+            torch._safe_softmax(bias, 1),
             attend(q[0, 0], k[0, 0], v[0, 0]),
             attend(q[:, None], k[None], v[None]),
         )

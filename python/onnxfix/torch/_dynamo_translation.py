@@ -46,7 +46,7 @@ class Translator:
     def installed(self) -> Iterator[None]:
         from torch.onnx._internal.exporter import _dispatching, _fx_passes
 
-        stock, stock_decompose = _dispatching.dispatch, _fx_passes.decompose_with_registry
+        stock = _dispatching.dispatch
 
         def dispatch(node: Any, registry: Any) -> Any:
             self._node, self._registry = node, registry
@@ -54,14 +54,11 @@ class Translator:
                 return stock(node, registry)
             return self._dispatch_complex(node, stock)
 
-        def decompose(program: Any, *args: Any) -> Any:
-            is_complex = _has_complex(list(program.graph.nodes))
-            with _without_gradients(program) if is_complex else contextlib.nullcontext():
-                return stock_decompose(program, *args)
-
+        # It runs the graph again, and autograd refuses a write into a slice of a complex tensor.
+        promote = torch.no_grad()(_fx_passes.insert_type_promotion_nodes)
         with (
             replaced(_dispatching, "dispatch", dispatch),
-            replaced(_fx_passes, "decompose_with_registry", decompose),
+            replaced(_fx_passes, "insert_type_promotion_nodes", promote),
             _layer_stand_ins.in_place(),
             _spectral_stand_ins.in_place(),
         ):
@@ -128,17 +125,6 @@ class Translator:
         result = _signatures.call(rule, g, schema, values)
         with _signatures.building_with(g):
             return g.unwrap(result)
-
-
-@contextlib.contextmanager
-def _without_gradients(program: Any) -> Iterator[None]:
-    """Autograd refuses a write into a slice of a complex tensor, even under ``no_grad``."""
-    inputs = [node.meta.get("val") for node in program.graph.nodes if node.op == "placeholder"]
-    with contextlib.ExitStack() as stack:
-        for tensor in (*program.parameters(), *inputs):
-            if isinstance(tensor, torch.Tensor) and tensor.requires_grad and tensor.is_leaf:
-                stack.enter_context(replaced(tensor, "requires_grad", False))
-        yield
 
 
 def _by_name(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

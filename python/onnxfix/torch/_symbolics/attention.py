@@ -51,8 +51,8 @@ def _as_bias(g: Builder, allowed: Value, like: Value) -> Value:
 def _scores(g: Builder, query: Value, key: Value, scale: Any) -> Value:
     if scale is None:
         width = size(g, query, -1)
-        is_known = isinstance(width, int)
-        scale = width**-0.5 if is_known else 1 / g.op("Sqrt", cast(g, width, torch.float32))  # type: ignore[operator]
+        root = width**0.5 if isinstance(width, int) else g.op("Sqrt", cast(g, width, torch.float32))
+        scale = 1 / root
     # Scaling the query first keeps half precision from overflowing.
     factor = g.cast_like(scale, query) if isinstance(scale, Value) else scale
     return g.op("MatMul", query * factor, _transposed(g, key))
@@ -73,11 +73,15 @@ def _for_each_head(g: Builder, x: Value, heads: Size) -> Value:
     return reshape(g, repeated, [*batch, heads, length, width])
 
 
+def _is_all_masked(g: Builder, scores: Value, axis: int) -> Value:
+    return g.op("Equal", g.op("ReduceMax", scores, [axis]), -math.inf)
+
+
 def _attend(g: Builder, scores: Value, value: Value, bias: Value | None, dropout: Any) -> Value:
     is_blind = None
     if bias is not None and _masked_rows_are_zero():
         # Found in the mask, which is smaller than the scores and often a constant.
-        is_blind = g.op("Equal", g.op("ReduceMax", bias, [-1]), -math.inf)
+        is_blind = _is_all_masked(g, bias, -1)
         bias = g.op("Where", is_blind, 0, bias)
     weights = g.op("Softmax", scores if bias is None else scores + bias, axis=-1)
     if dropout != 0:
@@ -113,6 +117,12 @@ def scaled_dot_product_attention(
         causal = _as_bias(g, allowed, query)
         scores, mask = (scores + causal, None) if mask is None else (scores, mask + causal)
     return _attend(g, scores, value, mask, dropout)
+
+
+@symbolic("_safe_softmax", only=TORCHSCRIPT)
+def safe_softmax(g: Builder, x: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
+    x = cast(g, x, dtype)
+    return g.op("Where", _is_all_masked(g, x, dim), 0, g.op("Softmax", x, axis=dim))
 
 
 # The fused forms take a mask that is true where a key is hidden.

@@ -16,7 +16,7 @@ from onnxfix.torch._symbolics._table import symbolic
 
 Labels = list[Hashable]
 
-_MATMUL_TYPES = (None, torch.float16, torch.float32, torch.float64, torch.int32, torch.int64)
+_MATMUL_TYPES = (torch.float16, torch.float32, torch.float64, torch.int32, torch.int64)
 
 
 def _labels(term: str, axes: int) -> Labels:
@@ -38,12 +38,16 @@ def _parse(equation: str, operands: Sequence[Value]) -> tuple[list[Labels], Labe
     return terms, _labels(right, len(right.replace("...", "")) + len(hidden))
 
 
+def _working_type(dtype: torch.dtype | None) -> torch.dtype | None:
+    if dtype is None or dtype in _MATMUL_TYPES:
+        return dtype
+    return torch.float32 if dtype.is_floating_point else torch.int64
+
+
 def _contract(g: Builder, operands: Sequence[Value], terms: list[Labels], result: Labels) -> Value:
     """Write an Einsum that every runtime reads alike: no ellipsis, capital or broadcast axis."""
     dtypes = [x.dtype for x in operands if x.dtype is not None]
     dtype = functools.reduce(torch.promote_types, dtypes) if dtypes else None
-    working = dtype if dtype in _MATMUL_TYPES else torch.float32
-    working = torch.int64 if dtype not in _MATMUL_TYPES and not dtype.is_floating_point else working  # type: ignore[union-attr]
     shapes = [x.shape or (None,) * len(term) for x, term in zip(operands, terms)]
     may_be_long = collections.Counter(
         label for term, shape in zip(terms, shapes) for label, n in zip(term, shape) if n != 1
@@ -51,7 +55,7 @@ def _contract(g: Builder, operands: Sequence[Value], terms: list[Labels], result
     inputs, kept = [], []
     for x, term, shape in zip(operands, terms, shapes):
         spread = [i for i, n in enumerate(shape) if n == 1 and may_be_long[term[i]]]
-        inputs.append(cast(g, g.op("Squeeze", x, spread) if spread else x, working))
+        inputs.append(cast(g, g.op("Squeeze", x, spread) if spread else x, _working_type(dtype)))
         kept.append([label for i, label in enumerate(term) if i not in spread])
     letters = dict(zip(dict.fromkeys(x for term in kept for x in term), string.ascii_letters))
     *words, last = ("".join(letters[label] for label in term) for term in (*kept, result))
