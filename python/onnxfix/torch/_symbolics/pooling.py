@@ -104,7 +104,9 @@ def avg_pool(
     divisor: Size | None = None,
 ) -> Value:
     slides = _slides(g, count, kernel, stride, padding, 1, ceil_mode)
-    if constants(*slides) and is_single_or_less(x) and not isinstance(divisor, Value):
+    # A divisor needs windows of one size, and runtimes disagree on uneven padding that counts.
+    has_equal_windows = divisor is None or (isinstance(divisor, int) and not ceil_mode)
+    if constants(*slides) and is_single_or_less(x) and has_equal_windows:
         y = _average_pool(g, with_batch(g, x, count), slides, counts_padding, divisor)
         return batched_like(g, y, x, count)
     axes = _all_windows(g, x, slides)
@@ -118,19 +120,18 @@ def avg_pool(
 
 
 def _average_pool(
-    g: Builder, x: Value, slides: list[Slide], counts_padding: bool, divisor: int | None
+    g: Builder, x: Value, slides: list[Slide], counts_padding: bool, divisor: Any
 ) -> Value:
-    paddings, ends = [s.padding for s in slides], [s.end_padding(g) for s in slides]
-    counts_padding = counts_padding and any(paddings)
-    if divisor is None and not (counts_padding and slides[0].ceil_mode):
-        return g.op("AveragePool", x, **_attributes(g, slides), count_include_pad=counts_padding)
-    # Runtimes disagree on padding that counts and is uneven, so it becomes part of the input.
-    attributes = _attributes(g, [s._replace(padding=0, ceil_mode=False) for s in slides])
     if divisor is not None:
-        y = g.op("AveragePool", pad_last(g, x, paddings, ends), **attributes)
+        y = g.op("AveragePool", x, **_attributes(g, slides), count_include_pad=1)
         return y * (product([slide.kernel for slide in slides]) / divisor)
-    # What the last window overhangs the padding by does not count.
-    attributes["pads"] = [0] * len(slides) + [end - pad for end, pad in zip(ends, paddings)]
+    paddings = [slide.padding for slide in slides]
+    counts_padding = counts_padding and any(paddings)
+    if not (counts_padding and slides[0].ceil_mode):
+        return g.op("AveragePool", x, **_attributes(g, slides), count_include_pad=counts_padding)
+    # The padding counts, but what the last window overhangs it by does not.
+    attributes = _attributes(g, [slide._replace(ceil_mode=False) for slide in slides])
+    attributes["pads"] = [0] * len(slides) + [s.end_padding(g) - s.padding for s in slides]
     return g.op("AveragePool", pad_last(g, x, paddings, paddings), **attributes)
 
 
