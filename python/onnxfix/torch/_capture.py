@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
-from onnxfix.torch import _branches, _decisions
+from onnxfix.torch import _branches, _decisions, _symbolic_windows
 from onnxfix.torch._interface import Input
 from onnxfix.torch._paths import Path, Sizes
 from onnxfix.torch._state import replaced
@@ -52,7 +52,7 @@ class Capture:
         # Strict mode reads the bytecode itself, and follows these functions without help.
         if self._live and not options.get("strict", True):
             numbers = SymbolicNumbers()
-            with numbers.kept_live(model) as changed, _decisions.recorded() as decisions:
+            with _kept_live(numbers, model) as (changed, decisions):
                 try:
                     program = self._stock(model, args, kwargs, **options)
                 except Exception:
@@ -71,13 +71,22 @@ class Capture:
 
         def capture(sizes: Sizes) -> Path:
             args, kwargs = _resized(example, dict(zip(first.axes, sizes)))
-            with SymbolicNumbers().kept_live(model), _decisions.recorded() as decisions:
+            with _kept_live(SymbolicNumbers(), model) as (_, decisions):
                 return Path(self._stock(model, args, kwargs, **options), decisions)
 
         self.paths = _branches.explore(first, names, capture)
         program = self.paths[0].program
         program.example_inputs = first.program.example_inputs
         return program
+
+
+@contextlib.contextmanager
+def _kept_live(
+    numbers: SymbolicNumbers, model: Any
+) -> Iterator[tuple[bool, list[_decisions.Decision]]]:
+    with _symbolic_windows.kept_symbolic(), numbers.kept_live(model) as changed:
+        with _decisions.recorded() as decisions:
+            yield changed, decisions
 
 
 def _resized(example: Any, sizes: dict[tuple[int, int], int]) -> Any:

@@ -106,7 +106,6 @@ class _Observer:
     """Learns which example value each of the graph's inputs stands for."""
 
     def __init__(self, verbose: bool) -> None:
-        self.arguments: tuple[Any, ...] = ()
         self.feeds: dict[str, Any] = {}
         self.has_custom_types = False
         self._verbose = verbose
@@ -136,8 +135,7 @@ class _Observer:
             torch._C._jit_set_onnx_log_enabled(self._verbose)
         result = self._stock_to_graph(model, args, *rest, **keywords)
         graph = result[0]
-        self.arguments = args if isinstance(args, tuple) else (args,)
-        example = _example_values(model, self.arguments)
+        example = _example_values(model, args if isinstance(args, tuple) else (args,))
         for value in graph.inputs():
             position = self._positions.get(value.unique(), len(example))
             if position < len(example):

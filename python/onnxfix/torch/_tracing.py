@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch import _assignments, _script_ranks, _versions, _views
+from onnxfix.torch import _assignments, _script_ranks, _versions, _views, _window_arguments
 from onnxfix.torch._registry import Symbolic
 from onnxfix.torch._state import preserved, replaced
 from onnxfix.torch._traced_numbers import TracedNumbers
@@ -38,7 +38,11 @@ class Tracer:
 
         def trace(model: Any, args: Any) -> Any:
             # The weights are read after the trace, which may have written to them.
-            with preserved(self._model, ()), self._numbers_kept_live(args):
+            with (
+                preserved(self._model, ()),
+                _window_arguments.kept_live(),
+                self._numbers_kept_live(args),
+            ):
                 graph, outputs = stock_trace(model, args)
             renames = self._translates_index_put(symbolics)
             _assignments.unfreeze_broadcasts(graph)
