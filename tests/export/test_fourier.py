@@ -59,9 +59,7 @@ def test_transforms_of_images_of_any_size(exports):
     exports(model, (randn(2, 6, 7),), (randn(2, 5, 8),))
 
 
-@settings(
-    max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     name=st.sampled_from(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]),
     shape=st.lists(st.integers(2, 7), min_size=2, max_size=3),
@@ -78,7 +76,9 @@ def test_any_arguments(path, name, shape, lengths, dims, norm, opset):
             getattr(fft, name + "n")(z, lengths, dims, norm),
         )
 
-    assert_exports(model, (randn(shape), randn(shape)), path=path, opset_version=opset, **TORCHSCRIPT)
+    assert_exports(
+        model, (randn(shape), randn(shape)), path=path, opset_version=opset, **TORCHSCRIPT
+    )
 
 
 @at_both_opsets

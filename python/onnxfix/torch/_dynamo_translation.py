@@ -11,7 +11,15 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
-from onnxfix.torch import _complex, _dtypes, _layer_stand_ins, _registry, _signatures, _spectral_stand_ins, _versions
+from onnxfix.torch import (
+    _complex,
+    _dtypes,
+    _layer_stand_ins,
+    _registry,
+    _signatures,
+    _spectral_stand_ins,
+    _versions,
+)
 from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape, Value
 from onnxfix.torch._complex import Complex, is_complex_type, nested, part_type
 from onnxfix.torch._registry import Symbolic

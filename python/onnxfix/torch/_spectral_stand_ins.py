@@ -49,7 +49,9 @@ def _half_of_frequencies(
     return torch.arange(n // 2 + 1, dtype=dtype or torch.get_default_dtype(), device=device) / n / d
 
 
-def _window(name: str, window_length: Any, periodic: bool = True, *args: Any, **options: Any) -> Any:
+def _window(
+    name: str, window_length: Any, periodic: bool = True, *args: Any, **options: Any
+) -> Any:
     formula, working = WINDOWS[name]
     parameters = {key: options[key] for key in ("alpha", "beta") if key in options}
     steps = torch.arange(window_length, dtype=working, device=options.get("device"))

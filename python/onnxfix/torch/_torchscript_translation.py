@@ -7,19 +7,29 @@ length of one export.
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from onnxfix.torch import _complex, _custom_types, _dtypes, _layer_stand_ins, _registry, _signatures, _versions
+from onnxfix.torch import (
+    _complex,
+    _custom_types,
+    _layer_stand_ins,
+    _registry,
+    _signatures,
+    _versions,
+)
 from onnxfix.torch import _torchscript_builder as building
-from onnxfix.torch._builder import Shape, Value
-from onnxfix.torch._complex import Complex, part_type
+from onnxfix.torch._borrowing import Borrower
+from onnxfix.torch._builder import Value
+from onnxfix.torch._complex import Complex
 from onnxfix.torch._registry import Symbolic
 from onnxfix.torch._state import replaced
 from onnxfix.torch._symbolics._common import Unsupported
+from onnxfix.torch._torchscript_arguments import Reader, matching_schemas
 from onnxfix.torch._torchscript_builder import TorchScriptBuilder, as_list
 from onnxfix.torch._torchscript_complex import (
     ComplexValues,
@@ -30,8 +40,6 @@ from onnxfix.torch._torchscript_complex import (
 from onnxfix.torch._traced_shapes import TracedShapes, annotate, tensor_type
 
 _WHOLE_LIST = "a list of complex tensors is used as a whole; unpack it first"
-_CHUNK = "prim::ConstantChunk"
-_PYTHON_TYPES = {"bool": bool, "int": int, "SymInt": int, "float": float}
 
 
 class Translator:
@@ -40,6 +48,8 @@ class Translator:
         self._opset = opset
         self._traced = TracedShapes()
         self._complex = ComplexValues()
+        self._reader = Reader(self._traced, self._complex)
+        self._borrower = Borrower()
         self._utils = _versions.torchscript_utils()
         self._stock_function = self._utils._run_symbolic_function
         self._stock_method = self._utils._run_symbolic_method
@@ -55,31 +65,51 @@ class Translator:
             yield
 
     def _translate(self, *call: Any, **keywords: Any) -> Any:
-        node, inputs = call[2:4]
+        node = call[2]
         self._traced.visit(node)
         result = self._apply_symbolic(call, keywords)
         if result is NotImplemented and self._complex.are_in(node):
             result = self._pass_pairs(call, keywords)
         elif result is NotImplemented:
-            try:
-                result = self._stock_function(*call, **keywords)
-            except Exception:
-                # Torch's symbolics give up on types and sizes that its own inference has lost.
-                with self._lent_types(node, inputs) as anything_lent:
-                    if not anything_lent:
-                        raise
-                    result = self._stock_function(*call, **keywords)
+            result = self._leave_to_torch(call, keywords)
         self._complex.follow(node)
         for traced, output in zip(node.outputs(), as_list(result)):
             if _custom_types.is_custom_output(output):
-                _custom_types.note(output, *self._stored_type(traced))
+                _custom_types.note(output, *self._reader.stored_type(traced))
         return result
 
-    def _stored_type(self, traced: Any) -> tuple[torch.dtype | None, Shape | None]:
-        dtype, shape = self._traced.certain_type(traced)
-        if traced not in self._complex:
-            return dtype, shape
-        return part_type(dtype), None if shape is None else (*shape, 2)
+    def _leave_to_torch(self, call: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        try:
+            return self._stock_function(*call, **keywords)
+        except _versions.exporter_error("UnsupportedOperatorError") as error:
+            result = self._borrow(call, keywords)
+            if result is not NotImplemented:
+                return result
+            return self._retry_with_types(call, keywords, error)
+        except Exception as error:
+            return self._retry_with_types(call, keywords, error)
+
+    def _retry_with_types(
+        self, call: tuple[Any, ...], keywords: dict[str, Any], error: Exception
+    ) -> Any:
+        """Torch's symbolics give up on types and sizes that its own inference has lost."""
+        with self._lent_types(*call[2:4]) as anything_lent:
+            if not anything_lent:
+                raise error
+            return self._stock_function(*call, **keywords)
+
+    def _borrow(self, call: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        node = call[2]
+        op = _operator_of(node)
+        schemas = matching_schemas(op, node) if op.startswith("aten::") else []
+        if not _versions.HAS_DYNAMO or not schemas:
+            return NotImplemented
+        g = self._builder(call, keywords)
+        symbolic = functools.partial(self._borrower.translate, op)
+        result = _signatures.call(
+            symbolic, g, schemas[0], self._reader.arguments(schemas, *call[2:4])
+        )
+        return result if result is NotImplemented else g.unwrap(result, node)
 
     def _pass_pairs(self, call: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Leave a node to torch if it only carries complex values, or is the user's own."""
@@ -88,7 +118,7 @@ class Translator:
         result = self._stock_function(*call, **keywords)
         for traced, output in zip(node.outputs(), as_list(result)):
             if output is not None and traced in self._complex:
-                building.declare(Value(output, *self._stored_type(traced)))
+                building.declare(Value(output, *self._reader.stored_type(traced)))
         return result
 
     def _translate_autograd_function(self, *call: Any, **keywords: Any) -> Any:
@@ -102,7 +132,7 @@ class Translator:
         with contextlib.ExitStack() as stack:
             anything_lent = False
             for traced, value in zip(node.inputs(), inputs):
-                known = self._wrap(traced, value)
+                known = self._reader.wrap(traced, value)
                 if known.dtype is None or known.shape is None:
                     continue
                 if (known.dtype, known.shape) != tensor_type(value):
@@ -127,15 +157,12 @@ class Translator:
         is_quantized = any(value.node().kind() == "prim::TupleConstruct" for value in inputs)
         is_complex = self._complex.are_in(node) or asks_for_complex(node)
         function = rule if is_complex else symbolic
-        schemas = _matching_schemas(op, node) if function else []
+        schemas = matching_schemas(op, node) if function else []
         if is_quantized or not function or not schemas:
             return NotImplemented
 
         g = self._builder(call, keywords)
-        values = [
-            self._argument([schema.arguments[position] for schema in schemas], traced, value)
-            for position, (traced, value) in enumerate(zip(node.inputs(), inputs))
-        ]
+        values = self._reader.arguments(schemas, node, inputs)
         if is_complex:
             values = [self._as_parts(g, *pair) for pair in zip(values, node.inputs())]
             g.on_reals = self._translation_of_reals(call, keywords, schemas[0], values)
@@ -169,7 +196,7 @@ class Translator:
             if isinstance(item, Value) and (traced in self._complex or is_whole_list):
                 # Torch would fill what is missing with the type of the complex tensor.
                 building.declare(item)
-                building.declare(Value(item._handle, *self._stored_type(traced)))
+                building.declare(Value(item._handle, *self._reader.stored_type(traced)))
         return g.unwrap(items if isinstance(result, (list, tuple)) else items[0], node)
 
     def _gives_pairs(self, node: Any, traced: Any) -> bool:
@@ -215,56 +242,7 @@ class Translator:
         if isinstance(result, Value) and result.dtype is not None and result.shape is not None:
             return result
         handle = result._handle if isinstance(result, Value) else result
-        return self._known(handle, *self._traced.certain_type(traced), traced)
-
-    def _argument(self, formals: list[Any], traced: Any, value: Any) -> Any:
-        """Turn what the schema calls a number, a string or a list into Python where constant."""
-        types = [_signatures.base_type(formal) for formal in formals]
-        declared = next((name for name in types if name != "Tensor"), "Tensor")
-        decoded = self._decode(declared, traced, value)
-        if formals[0].name == "dtype" and isinstance(decoded, int):
-            return _dtypes.FROM_JIT_NUMBER[decoded]
-        return decoded
-
-    def _decode(self, declared: str, traced: Any, value: Any) -> Any:
-        producer = value.node()
-        is_list = declared.startswith("List[")
-        element = declared[len("List[") : -1] if is_list else declared
-        if producer.mustBeNone() or value.type().kind() == "DeviceObjType":
-            return None
-        if producer.kind() == "prim::ListConstruct":
-            items = list(producer.inputs())
-            built_here = traced.node().kind() == "prim::ListConstruct"
-            originals = list(traced.node().inputs()) if built_here else items
-            return [self._decode(element, *pair) for pair in zip(originals, items)]
-        number = constant_of(traced.node())
-        if number is not None and number.dim() == 0:
-            return complex(number.item())
-        if producer.kind() == "onnx::Constant" and "Tensor" not in element:
-            constant = getattr(producer, producer.kindOf("value"))("value")
-            if not isinstance(constant, torch.Tensor):
-                return constant
-            convert: Any = _PYTHON_TYPES.get(element, lambda item: item)
-            if is_list:
-                return [convert(item) for item in constant.flatten().tolist()]
-            if constant.dim() == 0:
-                return convert(constant.item())
-        return self._wrap(traced, value)
-
-    def _wrap(self, traced: Any, value: Any) -> Value:
-        return self._known(value, *self._stored_type(traced), traced)
-
-    def _known(
-        self, value: Any, traced_dtype: torch.dtype | None, traced_shape: Shape | None, traced: Any
-    ) -> Value:
-        dtype, shape = tensor_type(value)
-        # Where its inference fails, torch copies all the traced sizes, dynamic or not.
-        may_be_copied = shape is not None and None not in shape
-        if traced_shape is not None and (
-            shape is None or may_be_copied or self._traced.is_fixed(traced)
-        ):
-            shape = traced_shape
-        return Value(value, part_type(dtype or traced_dtype), shape, None, tensor_type(traced)[1])
+        return self._reader.known(handle, *self._traced.certain_type(traced), traced)
 
 
 def _operator_of(node: Any) -> str:
@@ -277,37 +255,3 @@ def _items(result: Any) -> Any:
     if isinstance(result, torch._C.Value) and result.node().kind() == "prim::ListConstruct":
         return list(result.node().inputs())
     return result
-
-
-def _matching_schemas(op: str, node: Any) -> list[Any]:
-    """Return the overloads that fit. The node's own is lost once numbers have become tensors."""
-    if op == _CHUNK:
-        return [torch._C.parse_schema(f"{_CHUNK}(Tensor self) -> Tensor[]")]
-    inputs = list(node.inputs())
-    fitting = [
-        schema
-        for schema in torch._C._jit_get_schemas_for_operator(op)
-        if len(schema.arguments) == len(inputs)
-        and _signatures.is_functional(schema)
-        and all(map(_fits, schema.arguments, inputs))
-    ]
-    return [s for s in fitting if all(map(_has_usual_rank, s.arguments, inputs))] or fitting
-
-
-def _has_usual_rank(formal: Any, value: Any) -> bool:
-    """A tensor that stands for one number has no axis."""
-    shape = tensor_type(value)[1]
-    return _signatures.base_type(formal) not in (*_PYTHON_TYPES, "number", "Scalar") or not shape
-
-
-def _fits(formal: Any, value: Any) -> bool:
-    declared = _signatures.base_type(formal)
-    kind = value.type().kind()
-    if value.node().mustBeNone():
-        return declared == "Tensor" or declared != str(formal.type)
-    if (declared == "str") != (kind == "StringType"):
-        return False
-    if kind == "ListType":
-        return declared.startswith("List[")
-    # A constant list of numbers may have become a tensor.
-    return not declared.startswith("List[") or bool(tensor_type(value)[1])

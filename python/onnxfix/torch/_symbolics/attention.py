@@ -77,15 +77,13 @@ def _is_all_masked(g: Builder, scores: Value, axis: int) -> Value:
     return g.op("Equal", g.op("ReduceMax", scores, [axis]), -math.inf)
 
 
-def _attend(g: Builder, scores: Value, value: Value, bias: Value | None, dropout: Any) -> Value:
+def _attend(g: Builder, scores: Value, value: Value, bias: Value | None) -> Value:
     is_blind = None
     if bias is not None and _masked_rows_are_zero():
         # Found in the mask, which is smaller than the scores and often a constant.
         is_blind = _is_all_masked(g, bias, -1)
         bias = g.op("Where", is_blind, 0, bias)
     weights = g.op("Softmax", scores if bias is None else scores + bias, axis=-1)
-    if dropout != 0:
-        weights = g.op("Dropout", weights, cast(g, dropout, torch.float32), True)
     result = g.op("MatMul", weights, value)
     return result if is_blind is None else result * g.cast_like(~is_blind, result)
 
@@ -104,6 +102,7 @@ def scaled_dot_product_attention(
     scale: Any = None,
     enable_gqa: bool = False,
 ) -> Value:
+    """Dropout is left out, as by torch's exporters: many models pass its rate in eval mode too."""
     if enable_gqa:
         key, value = (_for_each_head(g, x, size(g, query, -3)) for x in (key, value))
     scores = _scores(g, query, key, scale)
@@ -116,7 +115,7 @@ def scaled_dot_product_attention(
             allowed = allowed | ~cast(g, is_causal, torch.bool)
         causal = _as_bias(g, allowed, query)
         scores, mask = (scores + causal, None) if mask is None else (scores, mask + causal)
-    return _attend(g, scores, value, mask, dropout)
+    return _attend(g, scores, value, mask)
 
 
 @symbolic("_safe_softmax", only=TORCHSCRIPT)
@@ -175,7 +174,8 @@ def encoder_layer(g: Builder, x: Value, *args: Any) -> Value:
     norms, feed_forward, (mask, *mask_type) = args[9:13], args[13:17], args[17:]
 
     def attend(x: Value) -> Value:
-        return multi_head_attention(g, x, x, x, *attention, mask, False, False, *mask_type)[0]
+        options = (*attention, mask, False, False, *mask_type)
+        return multi_head_attention(g, x, x, x, *options)[0]
 
     def mix(x: Value) -> Value:
         hidden = g.op("Gelu" if use_gelu else "Relu", _linear(g, x, *feed_forward[:2]))

@@ -270,7 +270,9 @@ symbolic("fft_fftshift")(functools.partial(_shift, False))
 symbolic("fft_ifftshift")(functools.partial(_shift, True))
 
 
-def _frequencies(g: Builder, bins: Value, n: Size, spacing: Any, dtype: torch.dtype | None) -> Value:
+def _frequencies(
+    g: Builder, bins: Value, n: Size, spacing: Any, dtype: torch.dtype | None
+) -> Value:
     dtype = dtype or g.result_dtype() or torch.float32
     return cast(g, bins, dtype) / (cast(g, n, dtype) * cast(g, spacing, dtype))
 

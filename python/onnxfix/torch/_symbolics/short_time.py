@@ -32,7 +32,9 @@ from onnxfix.torch._symbolics.fourier import pad_axis
 _PAD_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap", "constant": "constant"}
 
 
-def _frame_window(g: Builder, window: Any, length: Size | None, n_fft: Size, like: Value) -> Complex:
+def _frame_window(
+    g: Builder, window: Any, length: Size | None, n_fft: Size, like: Value
+) -> Complex:
     """Return the window, by default of ones, in the middle of a frame."""
     length = n_fft if length is None else length
     if window is None:
