@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import onnxfix
-from export_support import TORCHSCRIPT, Apply, assert_exports, operators
+from export_support import TORCHSCRIPT, Apply, assert_exports, needs_dynamo, operators
 from indexing_cases import FAMILIES, NAN, tensors, tied, written
 
 CONTROL_FLOW = {"If", "Loop", "SplitToSequence", "SequenceAt", "SequenceConstruct"}
@@ -138,6 +138,22 @@ def test_as_strided_declines_storage_outside_the_tensor(exporter, path):
         onnxfix.export(model, (torch.randn(3, 4),), path, **exporter)
 
 
+@needs_dynamo
+def test_resize_may_only_shrink(path):
+    example = (torch.randn(3, 4),)
+    assert_exports(lambda x: (x + 1).resize_(2, 5), example, path=path, dynamo=True)
+    with pytest.raises(onnxfix.ExportError, match="undefined"):
+        assert_exports(lambda x: (x + 1).resize_(4, 5), example, path=path, dynamo=True)
+
+
+@pytest.mark.parametrize("opset", [8, 9, 10])
+def test_what_torch_exports_at_old_opsets_still_exports(opset, path):
+    def calls(x, i):
+        return x.max(1), x.topk(2), x[i], x.split(3, 1), x[:1].squeeze(0), x.prod(1), x.argmin(0)
+
+    traces(calls, (torch.randn(3, 4), torch.tensor([2, 0])), path=path, opset_version=opset)
+
+
 def test_squeeze_of_dynamic_axes(path):
     def calls(x):
         single = x.reshape(x.shape[0], -1, x.shape[1])
@@ -161,7 +177,12 @@ def test_a_script_may_use_a_dynamic_number_of_parts(path):
         return total
 
     assert_exports(
-        reversed_parts, (torch.randn(3),), (torch.randn(7),), path=path, opset_version=13, **TORCHSCRIPT
+        reversed_parts,
+        (torch.randn(3),),
+        (torch.randn(7),),
+        path=path,
+        opset_version=13,
+        **TORCHSCRIPT,
     )
 
 

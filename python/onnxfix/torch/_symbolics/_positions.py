@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -24,6 +25,10 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     with_shape,
 )
+from onnxfix.torch._symbolics._table import symbolic
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_WITH_WHERE = range(9, sys.maxsize)
 
 # The types that hold these exactly, and that onnxruntime can order, add and scatter.
 _WIDER: dict[torch.dtype | None, torch.dtype] = {
@@ -33,7 +38,7 @@ _WIDER: dict[torch.dtype | None, torch.dtype] = {
 _MUST_BE_CONSTANT = ("dim", "dims", "keepdim", "descending", "largest", "accumulate")
 
 
-def unless_scripted_loosely(function: Callable[..., Any]) -> Callable[..., Any]:
+def _unless_scripted_loosely(function: Callable[..., Any]) -> Callable[..., Any]:
     """Leave a node to torch where a script has lost a rank or a type, or computes an axis."""
     names = list(inspect.signature(function).parameters)[1:]
 
@@ -48,6 +53,16 @@ def unless_scripted_loosely(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(g, *args, **kwargs)
 
     return checked
+
+
+def replacement(*ops: str, only: str | None = None) -> Callable[[_Function], _Function]:
+    """Add rows for operators that torch translates too, and leave it the nodes that only it can."""
+
+    def add(function: _Function) -> _Function:
+        symbolic(*ops, only=only, opsets=_WITH_WHERE)(_unless_scripted_loosely(function))
+        return function
+
+    return add
 
 
 def is_float(x: Value) -> bool:

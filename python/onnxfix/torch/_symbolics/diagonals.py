@@ -26,8 +26,8 @@ from onnxfix.torch._symbolics._positions import (
     extended,
     flatten,
     larger,
+    replacement,
     smaller,
-    unless_scripted_loosely,
     widened,
 )
 from onnxfix.torch._symbolics._table import symbolic
@@ -43,8 +43,7 @@ def _back(g: Builder, x: Value, order: list[int]) -> Value:
     return permute(g, x, [order.index(axis) for axis in sorted(order)])
 
 
-@symbolic("diagonal", "diagonal_copy")
-@unless_scripted_loosely
+@replacement("diagonal", "diagonal_copy")
 def diagonal(g: Builder, x: Value, offset: Size, first: int, second: int) -> Value:
     x, offset = permute(g, x, _matrices_last(rank(x), first, second)), as_size(g, offset)
     *batch, rows, columns = sizes(g, x)

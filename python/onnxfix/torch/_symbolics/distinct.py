@@ -14,8 +14,8 @@ from onnxfix.torch._symbolics._positions import (
     extended,
     flatten,
     is_float,
+    replacement,
     true_positions,
-    unless_scripted_loosely,
     widened,
     with_axis,
 )
@@ -55,8 +55,7 @@ def unique_dim_consecutive(g: Builder, x: Value, dim: int, *_wanted: bool) -> Tr
     return _runs(g, *with_axis(g, x, dim))
 
 
-@symbolic("_unique2")
-@unless_scripted_loosely
+@replacement("_unique2")
 def unique(g: Builder, x: Value, *_options: bool) -> Triple:
     # ONNX's Unique takes few types, and has no rule for NaN, of which torch keeps each.
     ordered, order = ascending(g, flatten(g, x), 0)
@@ -64,14 +63,12 @@ def unique(g: Builder, x: Value, *_options: bool) -> Triple:
     return values, reshape(g, g.op("ScatterElements", inverse, order, inverse), sizes(g, x)), counts
 
 
-@symbolic("_unique")
+@replacement("_unique")
 def unique_without_counts(g: Builder, x: Value, *_options: bool) -> Any:
-    results = unique(g, x)
-    return results if results is NotImplemented else results[:2]
+    return unique(g, x)[:2]
 
 
-@symbolic("unique_dim")
-@unless_scripted_loosely
+@replacement("unique_dim")
 def unique_dim(g: Builder, x: Value, dim: int, *_options: bool) -> Triple:
     data, axis = with_axis(g, widened(g, x) if is_float(x) else cast(g, x, torch.int64), dim)
     _, first, inverse, counts = g.op("Unique", data, axis=axis, sorted=1, outputs=4)

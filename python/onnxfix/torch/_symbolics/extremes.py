@@ -11,11 +11,10 @@ from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import axis_of, cast, rank, unsqueeze
 from onnxfix.torch._symbolics._positions import (
     is_float,
-    unless_scripted_loosely,
+    replacement,
     widened,
     with_axis,
 )
-from onnxfix.torch._symbolics._table import symbolic
 
 
 def _reduce(g: Builder, name: str, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
@@ -59,18 +58,15 @@ def _of_two(which: str, g: Builder, x: Value, other: Value) -> Value:
 def _register(which: str) -> None:
     name = which.lower()
 
-    @symbolic(f"a{name}")
-    @unless_scripted_loosely
+    @replacement(f"a{name}")
     def value(g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
         return _value(which, g, x, dims, keepdim)
 
-    @symbolic(f"arg{name}")
-    @unless_scripted_loosely
+    @replacement(f"arg{name}")
     def position(g: Builder, x: Value, dim: int | None, keepdim: bool) -> Value:
         return _position(which, g, x, dim, keepdim)
 
-    @symbolic(name)
-    @unless_scripted_loosely
+    @replacement(name)
     def any_overload(g: Builder, x: Value, other: Any = None, keepdim: bool | None = None) -> Any:
         if other is None:
             return _value(which, g, x, [], False)
@@ -85,15 +81,13 @@ _register("Max")
 _register("Min")
 
 
-@symbolic("aminmax", "_aminmax")
-@unless_scripted_loosely
+@replacement("aminmax", "_aminmax")
 def aminmax(g: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> list[Value]:
     dims = [] if dim is None else [dim]
     return [_value(which, g, x, dims, keepdim) for which in ("Min", "Max")]
 
 
-@symbolic("prod")
-@unless_scripted_loosely
+@replacement("prod")
 def prod(
     g: Builder,
     x: Value,

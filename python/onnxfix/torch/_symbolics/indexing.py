@@ -37,11 +37,11 @@ from onnxfix.torch._symbolics._positions import (
     from_front,
     larger,
     like_operand,
+    replacement,
     resized,
     smaller,
     squeeze,
     true_positions,
-    unless_scripted_loosely,
     with_axis,
 )
 from onnxfix.torch._symbolics._table import symbolic
@@ -102,8 +102,7 @@ def _merge(g: Builder, x: Value, indices: Indices) -> _Merged:
     return _Merged(data, axis, offsets, order, dims)
 
 
-@symbolic("index", "_unsafe_index")
-@unless_scripted_loosely
+@replacement("index", "_unsafe_index")
 def index(g: Builder, x: Value, indices: Indices) -> Value:
     if not _spans(indices):
         return x
@@ -141,8 +140,7 @@ def _aligned(g: Builder, values: Value, shape: list[Size]) -> Value:
     return g.op("Reshape", values, dims, allowzero=1).known_as((None,) * len(shape))
 
 
-@symbolic("index_put", "_unsafe_index_put", "_index_put_impl")
-@unless_scripted_loosely
+@replacement("index_put", "_unsafe_index_put", "_index_put_impl")
 def index_put(
     g: Builder, x: Value, indices: Indices, values: Value, accumulate: bool, _unsafe: bool = False
 ) -> Value:
@@ -192,8 +190,7 @@ def masked_index_add(g: Builder, x: Value, mask: Value, indices: Indices, values
     return index_put(g, x, _clamped(g, x, indices), choose(g, ~mask, 0, values), True)
 
 
-@symbolic("masked_select")
-@unless_scripted_loosely
+@replacement("masked_select")
 def masked_select(g: Builder, x: Value, mask: Value) -> Value:
     x, mask = broadcast(g, x, mask)
     return g.op("Gather", flatten(g, x), true_positions(g, mask))
@@ -226,8 +223,7 @@ def _sources(g: Builder, repeats: Value, total: Size | None) -> Value:
     return g.op("Gather", present, count_along(g, marks, 0) - 1)
 
 
-@symbolic("repeat_interleave")
-@unless_scripted_loosely
+@replacement("repeat_interleave")
 def repeat_interleave(
     g: Builder,
     x: Value,
@@ -246,8 +242,7 @@ def repeat_interleave(
     return reshape(g, copies, resized(g, x, axis, length * count))
 
 
-@symbolic("one_hot")
-@unless_scripted_loosely
+@replacement("one_hot")
 def one_hot(g: Builder, x: Value, num_classes: Size) -> Value:
     if isinstance(num_classes, int) and num_classes < 0:
         num_classes = g.op("ReduceMax", x, keepdims=0) + 1
@@ -255,8 +250,7 @@ def one_hot(g: Builder, x: Value, num_classes: Size) -> Value:
     return cast(g, g.op("Equal", unsqueeze(g, x, rank(x)), classes), torch.int64)
 
 
-@symbolic("nonzero", "argwhere")
-@unless_scripted_loosely
+@replacement("nonzero", "argwhere")
 def nonzero(g: Builder, x: Value) -> Value:
     found = g.op("NonZero", with_axis(g, cast(g, x, torch.bool), 0)[0])
     found = move_axis(g, found.known_as((max(rank(x), 1), None)), 0, 1)

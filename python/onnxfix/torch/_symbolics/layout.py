@@ -32,7 +32,7 @@ from onnxfix.torch._symbolics._positions import (
     flatten,
     from_front,
     larger,
-    unless_scripted_loosely,
+    replacement,
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.scatters import scatter_slices
@@ -50,8 +50,7 @@ def _roll_axis(g: Builder, x: Value, axis: int, shift: Size) -> Value:
     return g.op("Gather", x, sources, axis=axis)
 
 
-@symbolic("roll")
-@unless_scripted_loosely
+@replacement("roll")
 def roll(g: Builder, x: Value, shifts: Any, dims: Sequence[int]) -> Value:
     shifts = as_sizes(g, shifts)
     if not dims or rank(x) == 0:
@@ -61,8 +60,7 @@ def roll(g: Builder, x: Value, shifts: Any, dims: Sequence[int]) -> Value:
     return x
 
 
-@symbolic("unfold", "unfold_copy")
-@unless_scripted_loosely
+@replacement("unfold", "unfold_copy")
 def unfold(g: Builder, x: Value, dim: int, width: Size, step: Size) -> Value:
     width, step = as_size(g, width), as_size(g, step)
     if rank(x) == 0:
@@ -73,8 +71,7 @@ def unfold(g: Builder, x: Value, dim: int, width: Size, step: Size) -> Value:
     return move_axis(g, g.op("Gather", x, sources, axis=axis), axis + 1, -1)
 
 
-@symbolic("flip", only=TORCHSCRIPT)
-@unless_scripted_loosely
+@replacement("flip", only=TORCHSCRIPT)
 def flip(g: Builder, x: Value, dims: Sequence[int]) -> Value:
     if not dims or rank(x) == 0:
         return x
@@ -104,8 +101,7 @@ def rot90(g: Builder, x: Value, k: int, dims: Sequence[int]) -> Any:
     return transpose(g, turned, *dims) if k % 2 else turned
 
 
-@symbolic("squeeze", "squeeze_copy")
-@unless_scripted_loosely
+@replacement("squeeze", "squeeze_copy")
 def squeeze(g: Builder, x: Value, dims: Any = None) -> Any:
     """A dynamic axis goes if it went in the example: the rest of the graph has that rank."""
     shape, result = x.shape or (), g.result_shape()
@@ -171,8 +167,7 @@ def t_copy(g: Builder, x: Value) -> Value:
     return transpose(g, x, 0, -1)
 
 
-@symbolic("permute", "permute_copy", only=TORCHSCRIPT)
-@unless_scripted_loosely
+@replacement("permute", "permute_copy", only=TORCHSCRIPT)
 def permute_copy(g: Builder, x: Value, dims: Sequence[int]) -> Value:
     return permute(g, x, [axis_of(x, dim) for dim in dims])
 
@@ -196,8 +191,7 @@ def expand_copy(g: Builder, x: Value, shape: Any, implicit: bool) -> Value:
     return expand(g, x, [size(g, x, i - len(dims)) if n == -1 else n for i, n in enumerate(dims)])
 
 
-@symbolic("narrow", "narrow_copy", only=TORCHSCRIPT)
-@unless_scripted_loosely
+@replacement("narrow", "narrow_copy", only=TORCHSCRIPT)
 def narrow_copy(g: Builder, x: Value, dim: int, start: Size, length: Size) -> Value:
     axis = axis_of(x, dim)
     start = from_front(g, as_size(g, start), size(g, x, axis))

@@ -27,9 +27,9 @@ from onnxfix.torch._symbolics._positions import (
     like_operand,
     nan_as_infinity,
     positions,
+    replacement,
     squeeze,
     top,
-    unless_scripted_loosely,
     widened,
     with_axis,
 )
@@ -41,8 +41,7 @@ Pair = tuple[Value, Value]
 _ROUNDINGS = {"lower": "Floor", "higher": "Ceil", "nearest": "Round"}
 
 
-@symbolic("topk")
-@unless_scripted_loosely
+@replacement("topk")
 def topk(g: Builder, x: Value, k: Size | None, dim: int, largest: bool, _sorted: bool) -> Pair:
     data, axis = with_axis(g, x, dim)
     count = size(g, data, axis) if k is None else as_size(g, k)
@@ -50,15 +49,14 @@ def topk(g: Builder, x: Value, k: Size | None, dim: int, largest: bool, _sorted:
     return like_operand(g, values, x), like_operand(g, indices, x)
 
 
-@symbolic("sort")
+@replacement("sort")
 def sort(g: Builder, x: Value, dim: int, descending: bool, stable: bool | None = None) -> Any:
     return topk(g, x, None, dim, descending, True)
 
 
-@symbolic("argsort")
+@replacement("argsort")
 def argsort(g: Builder, x: Value, dim: int, descending: bool, stable: bool | None = None) -> Any:
-    results = sort(g, x, dim, descending)
-    return results if results is NotImplemented else results[1]
+    return sort(g, x, dim, descending)[1]
 
 
 @symbolic("msort")

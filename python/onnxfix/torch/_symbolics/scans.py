@@ -13,7 +13,7 @@ from onnxfix.torch._symbolics._positions import (
     is_float,
     latest,
     like_operand,
-    unless_scripted_loosely,
+    replacement,
     widened,
     with_axis,
 )
@@ -36,8 +36,7 @@ def _accumulated_as(g: Builder, x: Value, dtype: torch.dtype | None) -> torch.dt
     return dtype or g.result_dtype() or (x.dtype if is_float(x) else torch.int64)
 
 
-@symbolic("cumsum")
-@unless_scripted_loosely
+@replacement("cumsum")
 def cumsum(g: Builder, x: Value, dim: int, dtype: torch.dtype | None) -> Value:
     dtype = _accumulated_as(g, x, dtype)
     terms, axis = with_axis(g, widened(g, cast(g, x, dtype)), dim)

@@ -30,9 +30,9 @@ from onnxfix.torch._symbolics._positions import (
     is_float,
     like_operand,
     positions,
+    replacement,
     resized,
     true_positions,
-    unless_scripted_loosely,
     widened,
     with_axis,
 )
@@ -109,8 +109,7 @@ def scatter_slices(
     return scatter_into(g, x, axis, index, src, reduce, include_self)
 
 
-@symbolic("scatter", "scatter_reduce")
-@unless_scripted_loosely
+@replacement("scatter", "scatter_reduce")
 def scatter(
     g: Builder,
     x: Value,
@@ -134,13 +133,12 @@ def scatter(
     return like_operand(g, scatter_into(g, data, axis, index, src, reduce, include_self), x)
 
 
-@symbolic("scatter_add")
+@replacement("scatter_add")
 def scatter_add(g: Builder, x: Value, dim: int, index: Value, src: Value) -> Any:
     return scatter(g, x, dim, index, src, "add")
 
 
-@symbolic("index_reduce", "index_copy")
-@unless_scripted_loosely
+@replacement("index_reduce", "index_copy")
 def index_reduce(
     g: Builder,
     x: Value,
@@ -155,8 +153,7 @@ def index_reduce(
     return like_operand(g, scatter_slices(g, data, axis, index, source, reduce, include_self), x)
 
 
-@symbolic("index_add")
-@unless_scripted_loosely
+@replacement("index_add")
 def index_add(g: Builder, x: Value, dim: int, index: Value, source: Value, alpha: Any = 1) -> Any:
     if isinstance(alpha, Value) or alpha != 1:
         source = widened(g, source)
@@ -164,8 +161,7 @@ def index_add(g: Builder, x: Value, dim: int, index: Value, source: Value, alpha
     return index_reduce(g, x, dim, index, source, "add")
 
 
-@symbolic("index_fill")
-@unless_scripted_loosely
+@replacement("index_fill")
 def index_fill(g: Builder, x: Value, dim: int, index: Value, value: Any) -> Value:
     data, axis = with_axis(g, x, dim)
     index = flatten(g, index)
@@ -182,8 +178,7 @@ def put(g: Builder, x: Value, index: Value, source: Value, accumulate: bool) -> 
     return reshape(g, result, sizes(g, x))
 
 
-@symbolic("masked_scatter")
-@unless_scripted_loosely
+@replacement("masked_scatter")
 def masked_scatter(g: Builder, x: Value, mask: Value, source: Value) -> Value:
     x, mask = broadcast(g, x, mask)
     targets = true_positions(g, mask)

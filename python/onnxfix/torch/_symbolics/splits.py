@@ -19,9 +19,9 @@ from onnxfix.torch._symbolics._common import (
 from onnxfix.torch._symbolics._positions import (
     as_size,
     as_sizes,
+    replacement,
     smaller,
     squeeze,
-    unless_scripted_loosely,
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._versions import TORCHSCRIPT
@@ -40,7 +40,7 @@ def _is_list(item: Any) -> bool:
     return isinstance(item, list) or (isinstance(item, Value) and bool(item.rank))
 
 
-@symbolic(
+@replacement(
     "split",
     "split_copy",
     "split_with_sizes",
@@ -48,7 +48,6 @@ def _is_list(item: Any) -> bool:
     "unsafe_split",
     "unsafe_split_with_sizes",
 )
-@unless_scripted_loosely
 def split(g: Builder, x: Value, each: Any, dim: int) -> Any:
     axis = axis_of(x, dim)
     if isinstance(each, Value) and each.shape == (None,):
@@ -76,8 +75,7 @@ def unbind_copy(g: Builder, x: Value, dim: int) -> list[Value]:
     return [squeeze(g, part, axis) for part in _parts(g, x, axis, [1] * count)]
 
 
-@symbolic("tensor_split", only=TORCHSCRIPT)
-@unless_scripted_loosely
+@replacement("tensor_split", only=TORCHSCRIPT)
 def tensor_split(g: Builder, x: Value, cuts: Any, dim: int) -> Any:
     axis = axis_of(x, dim)
     if _is_list(cuts):

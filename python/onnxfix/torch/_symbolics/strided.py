@@ -11,18 +11,22 @@ from onnxfix.torch._symbolics._common import (
     along,
     arange,
     cast,
+    narrow,
     permute,
+    product,
     rank,
     reshape,
+    size,
     sizes,
 )
 from onnxfix.torch._symbolics._positions import (
     as_size,
     as_sizes,
     flatten,
-    unless_scripted_loosely,
+    replacement,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._versions import DYNAMO
 
 
 def _stored_order(g: Builder, x: Value) -> list[int]:
@@ -53,8 +57,7 @@ def _offsets(g: Builder, shape: Any, strides: Any, start: Size | None) -> Value:
     return offsets
 
 
-@symbolic("as_strided", "as_strided_copy")
-@unless_scripted_loosely
+@replacement("as_strided", "as_strided_copy")
 def as_strided(g: Builder, x: Value, shape: Any, strides: Any, start: Size | None) -> Value:
     stored = flatten(g, permute(g, x, _stored_order(g, x)))
     dims = as_sizes(g, shape)
@@ -86,3 +89,12 @@ def as_strided_scatter(
     return permute(
         g, reshape(g, written, sizes(g, stored)), [order.index(a) for a in sorted(order)]
     )
+
+
+@symbolic("resize", only=DYNAMO)
+def resize(g: Builder, x: Value, shape: Any, memory_format: None = None) -> Value:
+    stored, dims = flatten(g, permute(g, x, _stored_order(g, x))), as_sizes(g, shape)
+    held, needed = size(g, stored, 0), product(dims)
+    if isinstance(held, int) and isinstance(needed, int) and needed > held:
+        raise Unsupported("resize_ leaves the new elements undefined; use F.pad or torch.cat")
+    return reshape(g, narrow(g, stored, 0, 0, needed), dims)
