@@ -227,27 +227,27 @@ def test_exported_program(path):
 
 
 @needs_dynamo
-@pytest.mark.parametrize(
-    ("branch", "size"),
-    [(lambda x: x.shape[1] < 300, "length=300"), (lambda x: x.shape[1] % 7 != 0, "length=(7|14)")],
-    ids=["range", "remainder"],
-)
-def test_guard_of_torch_export(path, branch, size):
+def test_branch_far_from_the_example(path):
+    def model(x):
+        if x.shape[1] < 300:
+            return x + 1
+        return torch.from_numpy(np.sort(outside(x)))
+
     options = {"input_names": ["x"], "dynamic_axes": {"x": {1: "length"}}, "dynamo": True}
-    with pytest.warns(onnxfix.DynamicAxisWarning, match=size):
-        export(Apply(lambda x: x + 1 if branch(x) else x - 1), torch.randn(2, 10), path, **options)
+    with pytest.warns(onnxfix.DynamicAxisWarning, match=r"length=300.*branch at .*inputs.py:\d+"):
+        export(Apply(model), torch.randn(2, 10), path, **options)
 
 
 @needs_dynamo
-def test_harmless_guard(path):
-    seen = []
+def test_guard_that_repeats_what_the_model_demands(path):
+    seen, positions = [], torch.randn(300)
 
     def model(x):
         seen.extend([] if torch.compiler.is_compiling() else [len(x)])
-        return x * 2 if x.shape[0] < 300 else x + x
+        return x + positions[: x.shape[0]]
 
     export(Apply(model), torch.randn(9), path, dynamic_shapes=(({0: "n"},),), dynamo=True)
-    assert 300 in seen
+    assert 301 in seen
 
 
 @quick

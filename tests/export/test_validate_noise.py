@@ -254,3 +254,14 @@ def test_objects_among_the_inputs(path, exporter):
     assert len(cache.keys[0]) == 4
     assert not {Batch, GrowingCache} & set(_pytree.SUPPORTED_NODES)
     onnx.checker.check_model(path)
+
+
+@needs_dynamo
+@pytest.mark.parametrize("with_autograd", [True, False])
+def test_encoder_that_zeroes_its_padding_without_autograd(path, with_autograd):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1)
+    model = Apply(lambda x, padding, net: net(x, src_key_padding_mask=padding), encoder)
+    padding = torch.tensor([[False] * 4, [False, False, True, True]])
+    with torch.set_grad_enabled(with_autograd):
+        report = export(model, (torch.randn(2, 4, 8), padding), path, **TORCHSCRIPT)
+    assert report.max_error < 1e-5

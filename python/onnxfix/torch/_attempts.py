@@ -16,6 +16,7 @@ from onnxfix._validation import CannotRun
 from onnxfix.torch import _axes, _diagnosis, _divergence, _dynamo, _failures, _opening, _torchscript
 from onnxfix.torch._checks import Checks, Grade, Verdict
 from onnxfix.torch._request import RawExport, Request
+from onnxfix.torch._state import preserved
 from onnxfix.torch._trials import Trials
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
 
@@ -114,7 +115,8 @@ class Attempts:
         first = self._made[0] if self._made else None
         guarded = first if first is not None and first.exporter == DYNAMO else attempt
         try:
-            with self._request.preserving_state(), warnings.catch_warnings():
+            # The runs inside share this one copy of the parameters.
+            with preserved(self._request.model, ()), warnings.catch_warnings():
                 warnings.simplefilter(
                     "ignore"
                 )  # The model's, about inputs that are not the user's.

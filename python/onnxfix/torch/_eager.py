@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from onnxfix._validation import CannotRun
-from onnxfix.torch import _trees, _versions
+from onnxfix.torch import _layer_stand_ins, _trees, _versions
 from onnxfix.torch._request import Request
 from onnxfix.torch._rounding import Rounding
 from onnxfix.torch._state import replaced
@@ -116,13 +116,9 @@ class Eager:
             return Result(_outputs(returned), reads, _random_state() != random_state)
 
     def _prepare(self, stack: contextlib.ExitStack) -> None:
-        # The fused path, which no exporter takes, returns zeros at padded positions.
-        fused = getattr(torch.backends, "mha", None)
-        if fused is not None:
-            stack.callback(fused.set_fastpath_enabled, fused.get_fastpath_enabled())
-            fused.set_fastpath_enabled(False)
         if not self._runs_as_given:
-            stack.enter_context(torch.set_grad_enabled(fused is None))
+            if not _layer_stand_ins.depends_on_autograd(self._model):
+                stack.enter_context(_without_autograd())
             stack.enter_context(_on_the_cpu(self._model))
         elif torch.cuda.is_initialized():
             for backend in (torch.backends.cudnn, torch.backends.cuda.matmul):
@@ -165,6 +161,18 @@ def _state(model: Any) -> list[torch.Tensor]:
     for module in _modules(model):
         found += (*module.parameters(False), *module.buffers(False), *vars(module).values())
     return list({id(t): t for t in found if isinstance(t, torch.Tensor)}.values())
+
+
+@contextlib.contextmanager
+def _without_autograd() -> Iterator[None]:
+    """Save memory, unless that would send attention down its fused path, which masks otherwise."""
+    fused = getattr(torch.backends, "mha", None)
+    with contextlib.ExitStack() as stack:
+        if fused is not None:
+            stack.callback(fused.set_fastpath_enabled, fused.get_fastpath_enabled())
+            fused.set_fastpath_enabled(False)
+            stack.enter_context(torch.no_grad())
+        yield
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ harmless, or repeat what the eager model demands. Only a run beyond one shows wh
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
 from collections.abc import Iterator, Sequence
@@ -34,27 +35,39 @@ def breaking(raw: RawExport, search: Search, tried: Sequence[Shift]) -> Iterator
     counts = {math.prod(shape) for shape in shapes}
     counts = {count for count in counts if set(getattr(count, "free_symbols", ())) <= set(symbols)}
 
-    def at(expression: Any, shift: Shift) -> Any:
-        import sympy
-
-        sizes = {symbol: sympy.Integer(axis.shifted(shift)) for symbol, axis in symbols.items()}
-        try:
-            return sympy.sympify(expression).xreplace(sizes)
-        except (ZeroDivisionError, AssertionError, TypeError):  # torch's functions check operands.
-            return sympy.S.Zero
-
     def largest(shift: Shift) -> int:
-        return max((int(at(count, shift)) for count in counts), default=0)
+        return max((int(_at(count, symbols, shift)) for count in counts), default=0)
 
     limit = max(_FREE_ELEMENTS, _MOST_GROWTH * largest({}))
-    for guard in _guards(program, symbols):
-        if not all(at(guard, shift) for shift in ({}, *tried)):
+    for guard in _guards(raw, symbols):
+        if any(_flips(guard, symbols, shift) for shift in tried):
             continue
-        shifts = (s for s in _candidates(guard, symbols, search) if not at(guard, s))
-        for _, shift in zip(range(_TRIES_PER_GUARD), shifts):
+        shifts = (s for s in _candidates(guard, symbols, search) if _flips(guard, symbols, s))
+        for shift in itertools.islice(shifts, _TRIES_PER_GUARD):
             if largest(shift) <= limit and search.is_accepted(shift, any_cost=True):
                 yield shift
                 break
+
+
+def branches_flipped(raw: RawExport, axes: Sequence[Axis], shift: Shift) -> list[str]:
+    """Return "file:line" of each branch that goes another way at these sizes than the example's."""
+    symbols = _symbols(raw, axes) if raw.assumptions else {}
+    known = [test for test in raw.assumptions if test.free_symbols <= set(symbols)]
+    return list(dict.fromkeys(raw.assumptions[t] for t in known if _flips(t, symbols, shift)))
+
+
+def _at(expression: Any, symbols: dict[Any, Axis], shift: Shift) -> Any:
+    import sympy
+
+    sizes = {symbol: sympy.Integer(axis.shifted(shift)) for symbol, axis in symbols.items()}
+    try:
+        return sympy.sympify(expression).xreplace(sizes)
+    except (ZeroDivisionError, AssertionError, TypeError):  # torch's functions check operands.
+        return sympy.S.Zero
+
+
+def _flips(guard: Any, symbols: dict[Any, Axis], shift: Shift) -> bool:
+    return bool(_at(guard, symbols, shift)) != bool(_at(guard, symbols, {}))
 
 
 def _expression(size: Any) -> Any:
@@ -80,8 +93,8 @@ def _symbols(raw: RawExport, axes: Sequence[Axis]) -> dict[Any, Axis]:
     return symbols
 
 
-def _guards(program: Any, symbols: dict[Any, Axis]) -> list[Any]:
-    guards = []
+def _guards(raw: RawExport, symbols: dict[Any, Axis]) -> list[Any]:
+    program, guards = raw.exported_program, list(raw.assumptions)
     for symbol, span in program.range_constraints.items():
         if span.lower > 2:  # torch.export starts every range at 2.
             guards.append(symbol >= span.lower)

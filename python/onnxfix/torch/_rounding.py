@@ -129,16 +129,14 @@ def _interceptor() -> Callable[[Any], contextlib.AbstractContextManager[Any]] | 
     except (ImportError, AttributeError):
         return None
 
-    class Intercepting(base):  # type: ignore[misc, valid-type]
-        supports_higher_order_operators = True
+    def intercepting(run: Any) -> Any:
+        # No constructor: that of torch 1.12's base class takes arguments, and later ones do not.
+        class Mode(base):  # type: ignore[misc, valid-type]
+            supports_higher_order_operators = True
 
-        def __init__(self, run: Any) -> None:
-            super().__init__()
-            self.run = run
+            def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+                return run(op, tuple(args), kwargs or {})
 
-        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-            return self.run(op, tuple(args), kwargs or {})
+        return Mode() if hasattr(base, "__enter__") else dispatch.push_torch_dispatch_mode(Mode)
 
-    if hasattr(base, "__enter__"):
-        return Intercepting
-    return lambda run: dispatch.push_torch_dispatch_mode(functools.partial(Intercepting, run))
+    return intercepting

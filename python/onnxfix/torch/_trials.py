@@ -33,6 +33,7 @@ class Mismatch:
     inputs: Inputs
     # The axes whose sizes bring it about.
     axes: Sequence[Axis] = ()
+    shift: Shift = dataclasses.field(default_factory=dict)
 
 
 class Trials:
@@ -109,7 +110,10 @@ class Trials:
                 tried.append(shift)
                 mismatch = self._at(axes, shift)
                 if mismatch:
-                    return self._narrowed(mismatch, search, shift)
+                    mismatch = self._narrowed(mismatch, search, shift)
+                    places = _guards.branches_flipped(guarded, axes, mismatch.shift)
+                    mismatch.problems += [f"the branch at {p} goes the other way" for p in places[:1]]
+                    return mismatch
         self.stuck = search.stuck()
         return None
 
@@ -253,7 +257,7 @@ class Trials:
         if not accepted or not problems:
             return None
         moved = [axis for axis in axes if axis.shifted(shift) != axis.size]
-        return Mismatch(f"at {_axes.describe_sizes(axes, shift)}", problems, accepted[0], moved)
+        return Mismatch(f"at {_axes.describe_sizes(axes, shift)}", problems, accepted[0], moved, shift)
 
     def _narrowed(self, mismatch: Mismatch, search: Search, shift: Shift) -> Mismatch:
         """Move the axes one at a time, to name only those that are at fault."""
