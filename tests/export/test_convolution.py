@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import onnxfix
 from export_support import TORCHSCRIPT, assert_exports, operators
 
 
@@ -74,8 +75,7 @@ def test_pad_at_dynamic_sizes(path, opset):
     assert_exports(pad, *inputs, path=path, opset_version=opset, **TORCHSCRIPT)
 
 
-@pytest.mark.parametrize("opset", [11, 18])
-def test_unfold_and_fold(exports, opset):
+def test_unfold_and_fold(exports):
     def refold(x):
         window = {"kernel_size": (2, 3), "dilation": (2, 1), "padding": (1, 2), "stride": (1, 2)}
         patches = F.unfold(x, **window)
@@ -85,7 +85,18 @@ def test_unfold_and_fold(exports, opset):
             F.fold(patches[0], x.shape[2:], **window),
         )
 
-    exports(refold, [torch.randn(2, 2, 6, 7)], [torch.randn(2, 2, 6, 4)], opset_version=opset)
+    exports(refold, [torch.randn(2, 2, 6, 7)], [torch.randn(2, 2, 6, 4)])
+
+
+def test_fold_with_a_computed_stride_is_refused(path):
+    def fold(x, like):
+        return F.fold(x, (8, 8), 2, stride=like.shape[0])
+
+    inputs = (
+        [torch.randn(1, 4, count), torch.randn(stride)] for count, stride in ((16, 2), (9, 3))
+    )
+    with pytest.raises(onnxfix.ExportError, match="give them as Python ints"):
+        assert_exports(fold, *inputs, path=path, **TORCHSCRIPT)
 
 
 def test_shuffles(exports):

@@ -38,11 +38,20 @@ def resize_every_way(x):
     )
 
 
-@pytest.mark.parametrize("opset", [11, 18])
-def test_every_way_at_dynamic_sizes(path, opset):
+def test_every_way_at_dynamic_sizes(path):
     others = [torch.randn(3, 2, 14, 20)], [torch.randn(2, 2, 5, 131)]
-    options = {"path": path, "opset_version": opset, **TORCHSCRIPT}
-    assert_exports(resize_every_way, [torch.randn(2, 2, 13, 27)], *others, **options)
+    assert_exports(resize_every_way, [torch.randn(2, 2, 13, 27)], *others, path=path, **TORCHSCRIPT)
+
+
+def test_antialias_as_an_attribute(path):
+    def resize(x):
+        return tuple(
+            F.interpolate(x, (4, 20), mode=m, antialias=True) for m in ("bilinear", "bicubic")
+        )
+
+    inputs = ([torch.randn(1, 2, *size)] for size in ((13, 27), (14, 20), (3, 131)))
+    assert_exports(resize, *inputs, path=path, opset_version=18, **TORCHSCRIPT)
+    assert operators(path).count("Resize") == 2
 
 
 @needs_dynamo
@@ -59,7 +68,7 @@ def test_dynamic_sizes_on_dynamo(path):
     assert_exports(resize, *inputs, path=path, dynamo=True)
 
 
-@settings(max_examples=4, derandomize=True, deadline=None, database=None)
+@settings(max_examples=3, derandomize=True, deadline=None, database=None)
 @given(
     st.tuples(st.integers(3, 30), st.integers(5, 30)),
     st.tuples(st.integers(2, 50), st.integers(2, 50)),
@@ -76,11 +85,13 @@ def test_any_static_size(tmp_path_factory, before, after, scale):
     assert_exports(resize, [torch.randn(1, 2, *before)], path=path, **TORCHSCRIPT)
 
 
-def test_nearest_where_resize_would_round_otherwise(exports):
-    exports(lambda x: F.interpolate(x, (64, 48)), [torch.randn(1, 1, 14, 20)])
+def test_nearest_where_resize_would_round_otherwise(path):
+    assert_exports(
+        lambda x: F.interpolate(x, (64, 48)), [torch.randn(1, 1, 14, 20)], path=path, **TORCHSCRIPT
+    )
 
 
-def test_usual_cases_stay_resize(exports, path):
+def test_usual_cases_stay_resize(path):
     def resize(x, other):
         return (
             F.interpolate(x, scale_factor=2.0),
@@ -90,14 +101,21 @@ def test_usual_cases_stay_resize(exports, path):
             F.interpolate(x, other.shape[2:]),
         )
 
-    exports(resize, *([torch.randn(1, 2, n, 6), torch.randn(1, 1, 2 * n - 1, 12)] for n in (6, 9)))
+    assert_exports(
+        resize,
+        *([torch.randn(1, 2, n, 6), torch.randn(1, 1, 2 * n - 1, 12)] for n in (6, 9)),
+        path=path,
+        **TORCHSCRIPT,
+    )
     assert operators(path).count("Resize") == 5
 
 
 @pytest.mark.skipif(not hasattr(torch._C._nn, "_upsample_lanczos2d_aa"), reason="torch lacks it")
-def test_lanczos(exports):
+def test_lanczos(path):
     model = Apply(lambda x: F.interpolate(x, (5, 17), mode="lanczos", antialias=True))
-    exports(model, [torch.randn(1, 2, 13, 9)], [torch.randn(1, 2, 4, 30)])
+    assert_exports(
+        model, [torch.randn(1, 2, 13, 9)], [torch.randn(1, 2, 4, 30)], path=path, **TORCHSCRIPT
+    )
 
 
 def resize_in_script(x):

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from export_support import operators
+from export_support import TORCHSCRIPT, assert_exports, operators
 
 
 def test_embedding_bag(exports, path):
@@ -33,12 +33,12 @@ def test_embedding_bag(exports, path):
     assert "Loop" not in operators(path)
 
 
-def test_bilinear(exports):
+def test_bilinear(path):
     def apply(a, b, weight):
         return F.bilinear(a, b, weight, weight[:, 0, 0]), F.bilinear(a[0, 0], b[0, 0], weight)
 
     inputs = ([torch.randn(n, 2, 3), torch.randn(n, 2, 4), torch.randn(5, 3, 4)] for n in (2, 3))
-    exports(apply, *inputs)
+    assert_exports(apply, *inputs, path=path, **TORCHSCRIPT)
 
 
 def test_norms_with_statistics(exports):

@@ -41,20 +41,22 @@ def test_adaptive_at_dynamic_sizes(path):
     assert_exports(pool_adaptively, [with_ties(2, 3, 8, 10)], *others, path=path, **TORCHSCRIPT)
 
 
-def test_regular_windows_stay_plain_pools(exports, path):
+def test_regular_windows_stay_plain_pools(path):
     def pool(x):
         sizes = (1, 4, (3, 7))
         pools = F.adaptive_max_pool2d(x, 2), F.avg_pool2d(x, x.size(3))
         return *(F.adaptive_avg_pool2d(x, n) for n in sizes), *pools
 
-    exports(pool, [torch.randn(2, 3, 12, 8)], [torch.randn(3, 3, 12, 8)])
+    assert_exports(
+        pool, [torch.randn(2, 3, 12, 8)], [torch.randn(3, 3, 12, 8)], path=path, **TORCHSCRIPT
+    )
     assert sorted(operators(path)) == [*["AveragePool"] * 3, "GlobalAveragePool", "MaxPool"]
 
 
-def test_infinity_stays_in_its_windows(exports):
+def test_infinity_stays_in_its_windows(path):
     x = torch.randn(1, 1, 11)
     x[0, 0, 2], x[0, 0, 10] = float("inf"), float("nan")
-    exports(lambda x: F.adaptive_avg_pool1d(x, 4), [x])
+    assert_exports(lambda x: F.adaptive_avg_pool1d(x, 4), [x], path=path, **TORCHSCRIPT)
 
 
 def slide(x):
@@ -123,6 +125,25 @@ def test_dynamic_sizes_on_dynamo(path):
     assert_exports(pool, [with_ties(2, 3, 8, 10)], [with_ties(2, 3, 11, 7)], path=path, dynamo=True)
 
 
+def test_other_types(path):
+    def pool(x):
+        pixels, half = (x * 20 + 100).to(torch.uint8), x.half()
+        return (
+            F.max_pool2d(x.long(), 2),
+            F.adaptive_avg_pool2d(half, 3),
+            F.avg_pool2d(half, 2),
+            F.interpolate(half, scale_factor=0.7, mode="bilinear"),
+            F.interpolate(pixels, (5, 4)),
+            F.max_pool2d(pixels, 3, 2, 1),
+            *F.adaptive_max_pool2d(x.double(), 3, return_indices=True),
+        )
+
+    if torch.__version__ < "2.5":
+        pytest.skip("it lacks these types on the CPU")
+    inputs = [with_ties(1, 2, 8, 10)], [with_ties(1, 2, 7, 5)]
+    assert_exports(pool, *inputs, path=path, **TORCHSCRIPT)
+
+
 def test_function_scripted_while_tracing(path):
     @torch.jit.script_if_tracing
     def pool(x):
@@ -143,9 +164,14 @@ def test_unpool(exports):
     exports(unpool, [torch.randn(2, 4, 8, 10)], [torch.randn(3, 4, 8, 10)])
 
 
-def test_fractional(exports):
+def test_fractional(path):
     def pool(x, samples):
         image = nn.FractionalMaxPool2d(2, (3, 5), None, True, samples[..., :2].contiguous())
         return *image(x[:, :, 0]), *nn.FractionalMaxPool3d(2, (2, 1, 4), None, True, samples)(x)
 
-    exports(pool, *([torch.randn(2, 3, 5, 8, 9), torch.rand(2, 3, 3)] for _ in range(2)))
+    assert_exports(
+        pool,
+        *([torch.randn(2, 3, 5, 8, 9), torch.rand(2, 3, 3)] for _ in range(2)),
+        path=path,
+        **TORCHSCRIPT,
+    )

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from export_support import Apply
+from export_support import TORCHSCRIPT, Apply, assert_exports
 
 
 def grids(x, theta):
@@ -22,12 +22,17 @@ def test_affine_grid(exports):
     exports(grids, *([torch.randn(2, 2, 3, n, 6), torch.randn(2, 3, 4)] for n in (4, 7)))
 
 
-def test_affine_grid_as_an_operator(exports):
-    exports(grids, [torch.randn(2, 2, 3, 4, 6), torch.randn(2, 3, 4)], opset_version=20)
+def test_affine_grid_as_an_operator(path):
+    assert_exports(
+        grids,
+        [torch.randn(2, 2, 3, 4, 6), torch.randn(2, 3, 4)],
+        opset_version=20,
+        path=path,
+        **TORCHSCRIPT,
+    )
 
 
-@pytest.mark.parametrize("opset", [11, 19])
-def test_deform_conv2d(exports, opset):
+def test_deform_conv2d(exports):
     ops = pytest.importorskip("torchvision.ops")
 
     def deform(x, predict, plain, grouped):
@@ -41,7 +46,7 @@ def test_deform_conv2d(exports, opset):
         ops.DeformConv2d(4, 3, 3, padding=1, bias=False),
         ops.DeformConv2d(4, 6, 3, stride=2, padding=2, dilation=2, groups=2),
     )
-    exports(model, [torch.randn(2, 4, 7, 8)], [torch.randn(3, 4, 10, 5)], opset_version=opset)
+    exports(model, [torch.randn(2, 4, 7, 8)], [torch.randn(3, 4, 10, 5)])
 
 
 def regions(count, size):

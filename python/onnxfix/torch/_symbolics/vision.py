@@ -14,7 +14,6 @@ from onnxfix.torch._symbolics._common import (
     cast,
     narrow,
     permute,
-    product,
     quotient,
     reshape,
     size,
