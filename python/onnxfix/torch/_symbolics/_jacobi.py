@@ -28,8 +28,9 @@ def _rounds(n: int) -> Iterator[list[int]]:
 
 
 def _sweeps(n: int, double: bool) -> int:
-    """Convergence is quadratic once it sets in, which takes longer as log n grows."""
-    return n if n <= 2 else 2 * (n - 1).bit_length() + 1 + 2 * double
+    """Enough for the slowest matrices tried, whose singular values span the type's precision."""
+    bits = (n - 1).bit_length()
+    return n if n <= 2 else min(n + 4, 5 * bits) if double else min(n + 2, 3 * bits + 1)
 
 
 def orthogonal_rows(g: Builder, a: Value, n: int, track: bool) -> tuple[Value, Value, Value]:
