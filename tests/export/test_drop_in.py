@@ -264,7 +264,7 @@ def test_model_that_writes_to_its_input(path: Path, exporter: dict[str, Any]) ->
 def test_prints_nothing(path: Path, exporter: dict[str, Any], capfd: Any) -> None:
     export(network(), image(), path, **exporter)
     with pytest.raises(onnxfix.ExportError):
-        export(Apply(torch.linalg.eigvalsh), torch.eye(3), path, **exporter)
+        export(Apply(lambda x: torch.linalg.eig(x)[0].real), torch.eye(3), path, **exporter)
     assert capfd.readouterr().out == ""
 
 

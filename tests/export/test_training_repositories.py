@@ -25,7 +25,7 @@ from export_support import (
     needs_dynamo,
     operators,
 )
-from onnxfix.torch import _versions
+from onnxfix.torch import _versions, _wrappers
 
 needs_compile = pytest.mark.skipif(not hasattr(torch, "compile"), reason="no torch.compile here")
 
@@ -105,6 +105,16 @@ def test_wrapper_that_torch_exports_keeps_its_names(tmp_path, wrap):
 def test_dynamic_shapes_of_the_wrapped_model(path, shapes):
     export(compiled(DataParallel(Net())).eval(), (batch(),), path, dynamic_shapes=shapes)
     assert input_shapes(path) == {"image": ["n", 4]}
+
+
+@needs_dynamo
+def test_fallback_through_wrappers(path):
+    model = Net()
+    model.register_forward_hook(lambda *call: 1 / 0 if torch.compiler.is_compiling() else None)
+    options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n"}}, "opset_version": 11}
+    with pytest.warns(onnxfix.FallbackWarning):
+        export(DataParallel(compiled(model)).eval(), (batch(),), path, **options)
+    assert_matches(path, model.cpu(), [batch(5)])
 
 
 def test_wrappers_inside_a_model(path, exporter, distributed):
@@ -329,6 +339,20 @@ def test_dynamo_on_a_torch_without_it(path, monkeypatch):
         onnxfix.export(Net(), (batch(),), path, dynamo=True)
     assert not os.listdir(path.parent)
     assert export(Net(), (batch(),), path, dynamo=False).exporter == "torchscript"
+
+
+def test_constants_of_a_model_on_an_accelerator_are_folded_by_the_core(path, monkeypatch):
+    def mixes_devices(*_):
+        raise RuntimeError("Expected all tensors to be on the same device")
+
+    monkeypatch.setattr(torch._C, "_jit_pass_onnx_constant_fold", mixes_devices)
+    assert _wrappers.is_on_accelerator(Net().to("meta"))
+    assert not _wrappers.is_on_accelerator(Net())
+    monkeypatch.setattr(_wrappers, "is_on_accelerator", lambda model: True)
+    model = Apply(lambda x, layer: x @ (layer.weight * 2).t(), nn.Linear(4, 5))
+    export(model, batch(), path, **TORCHSCRIPT)
+    assert operators(path) == ["MatMul"]
+    assert_matches(path, model, [batch()])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

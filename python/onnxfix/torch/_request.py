@@ -186,6 +186,8 @@ class Request:
             stack.enter_context(_training_aids.modes_settable(self.model))
             stack.enter_context(_training_aids.checkpoints_traceable())
             stack.enter_context(_training_aids.as_constants(self._constrained_weights))
+            if self.simplify and _wrappers.is_on_accelerator(self.model):
+                stack.enter_context(_wrappers.without_torch_folding())
             if self._is_put_in_eval_mode:
                 self.set_mode()
             yield

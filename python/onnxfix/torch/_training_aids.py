@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -89,5 +90,14 @@ def constrained_weights(model: Any, to_eval: bool) -> dict[Any, torch.Tensor]:
 def as_constants(weights: dict[Any, torch.Tensor]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for chain, weight in weights.items():
-            stack.enter_context(_overridden(chain, "forward", lambda weight=weight: weight))
+            stack.enter_context(
+                _overridden(chain, "forward", functools.partial(_known, chain, weight))
+            )
         yield
+
+
+def _known(chain: Any, weight: torch.Tensor) -> Any:
+    original = next(chain.parameters())
+    # Validation may have moved the model to another device or type.
+    is_current = (original.device, original.dtype) == (weight.device, weight.dtype)
+    return weight if is_current else type(chain).forward(chain)

@@ -1,4 +1,4 @@
-"""DataParallel, DistributedDataParallel and torch.compile, which wrap a model for training."""
+"""Models that are set up for speed: in parallel wrappers, compiled, or on an accelerator."""
 
 from __future__ import annotations
 
@@ -71,12 +71,24 @@ def _describes(shapes: Any, tree: Any) -> bool:
 
 
 def on_device_of(wrapper: Any, tree: Any) -> Any:
-    """Move the tensors to the wrapper's first device, as calling it does."""
+    """Move the tensors to the device of the wrapper's weights, as calling it does."""
     if not isinstance(wrapper, _PARALLEL) or not wrapper.device_ids:
         return tree
-    first = wrapper.device_ids[0]
-    device = getattr(wrapper, "src_device_obj", None) or torch.device(wrapper.device_type, first)
+    weight = next(wrapper.parameters(), None)
+    if weight is None:
+        return tree
+    device = weight.device  # Not device_ids[0]: validation runs the model on the CPU.
     return _pytree.tree_map(lambda x: x.to(device) if isinstance(x, torch.Tensor) else x, tree)
+
+
+def is_on_accelerator(model: Any) -> bool:
+    weights = (*model.parameters(), *model.buffers()) if isinstance(model, torch.nn.Module) else ()
+    return any(weight.device.type != "cpu" for weight in weights)
+
+
+def without_torch_folding() -> contextlib.AbstractContextManager[None]:
+    """Leave constants to the core. TorchScript fails on a GPU's weight beside a CPU's constant."""
+    return replaced(torch._C, "_jit_pass_onnx_constant_fold", lambda graph, weights, *_: weights)
 
 
 @contextlib.contextmanager
