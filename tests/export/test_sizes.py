@@ -79,6 +79,7 @@ def test_numbers_as_sizes_and_factors(exports):
             torch.arange(len(x)) / float(len(x)),
             x.sum() / math.sqrt(len(x)),
             x[len(x) - 1],
+            torch.linspace(-1, 1, x.shape[0]),
             *x.tensor_split(3),
             torch.zeros(torch.Size([len(x), 2])),
         )

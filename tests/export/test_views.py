@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from export_support import TORCHSCRIPT, assert_exports, operators
+from export_support import TORCHSCRIPT, assert_exports, needs_dynamo, operators
 
 MASK = torch.tensor([False, True])
 
@@ -81,8 +81,14 @@ def inputs(*sizes):
     return [(torch.randn(size, 4),) for size in sizes]
 
 
-def test_writes_through_views(exports):
-    exports(functools.partial(after, WRITES), *inputs(3, 5))
+def test_writes_on_torchscript(path):
+    assert_exports(functools.partial(after, WRITES), *inputs(3, 5), path=path, **TORCHSCRIPT)
+
+
+@needs_dynamo
+def test_writes_that_dynamo_gets_wrong(path):
+    writes = [WRITES[5], WRITES[8]]  # A source that is broadcast, and .data.
+    assert_exports(functools.partial(after, writes), *inputs(3, 5), path=path, dynamo=True)
 
 
 def test_plain_slice_assignment_keeps_torchs_translation(path):

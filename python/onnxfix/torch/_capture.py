@@ -17,6 +17,8 @@ from onnxfix.torch._paths import Path, Sizes
 from onnxfix.torch._state import replaced
 from onnxfix.torch._symbolic_numbers import SymbolicNumbers
 
+# How torch.export says that it could not keep an axis dynamic.
+FIXED_AXIS = "inferred a static shape"
 _LARGEST_EXAMPLE = 1 << 28
 
 
@@ -55,15 +57,22 @@ class Capture:
             with _kept_live(numbers, model) as (changed, decisions):
                 try:
                     program = self._stock(model, args, kwargs, **options)
-                except Exception:
+                except Exception as error:
                     if not changed and not numbers.were_used and not decisions:
                         raise
-                    program = None
-            if program is not None:
-                self.changed_the_graph = numbers.were_used or bool(decisions)
-                if not decisions:
-                    return program
-                return self._explore(Path(program, decisions), model, (args, kwargs), options)
+                    program, failure = None, error
+            if program is None:
+                try:
+                    return self._stock(model, args, kwargs, **options)
+                except Exception:
+                    # Without stand-ins, torch would also blame axes that they keep dynamic.
+                    if FIXED_AXIS in str(failure):
+                        raise failure from None
+                    raise
+            self.changed_the_graph = numbers.were_used or bool(decisions)
+            if not decisions:
+                return program
+            return self._explore(Path(program, decisions), model, (args, kwargs), options)
         return self._stock(model, args, kwargs, **options)
 
     def _explore(self, first: Path, model: Any, example: Any, options: dict[str, Any]) -> Any:
@@ -84,9 +93,12 @@ class Capture:
 def _kept_live(
     numbers: SymbolicNumbers, model: Any
 ) -> Iterator[tuple[bool, list[_decisions.Decision]]]:
-    with _symbolic_windows.kept_symbolic(), numbers.kept_live(model) as changed:
-        with _decisions.recorded() as decisions:
-            yield changed, decisions
+    with (
+        _symbolic_windows.kept_symbolic(),
+        numbers.kept_live(model) as changed,
+        _decisions.recorded() as decisions,
+    ):
+        yield changed, decisions
 
 
 def _resized(example: Any, sizes: dict[tuple[int, int], int]) -> Any:

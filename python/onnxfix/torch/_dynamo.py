@@ -23,7 +23,7 @@ from onnxfix.torch import (
     _versions,
     _weights,
 )
-from onnxfix.torch._capture import Capture
+from onnxfix.torch._capture import FIXED_AXIS, Capture
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._versions import DYNAMO
@@ -75,7 +75,7 @@ def _first_attempt_that_works(
     if capture.changed_the_graph:
         with contextlib.suppress(Exception):
             return _translate(request, inputs, kwargs, Capture(inputs, live=False)), {}
-    if request.exporters[-1] == DYNAMO and "inferred a static shape" in str(first):
+    if request.exporters[-1] == DYNAMO and FIXED_AXIS in str(first):
         # No other exporter is left to keep the axis dynamic. Its being fixed is reported.
         lenient = [dataclasses.replace(item, optional=set(item.dynamic)) for item in inputs]
         with contextlib.suppress(Exception):

@@ -245,6 +245,20 @@ def _tensor_split(numbers: Numbers, _original: Any, *args: Any, **keywords: Any)
     return tuple(x[(*before, slice(*span))] for span in zip(edges, edges[1:]))
 
 
+def _linspace(numbers: Numbers, _original: Any, *args: Any, **keywords: Any) -> Any:
+    """torch.export fixes the count, and TorchScript divides by zero if it is 1."""
+    names = ("start", "end", "steps")
+    given = {**dict(zip(names, args)), **keywords}
+    start, end, steps = (numbers.lift(given.pop(name, None), elements=False) for name in names)
+    dtype = given.pop("dtype", None) or torch.get_default_dtype()
+    is_plain = dtype.is_floating_point and set(given) <= {"device"}
+    if not numbers.kind(steps) or not is_plain:
+        return NotImplemented
+    places = torch.arange(steps, dtype=torch.promote_types(dtype, torch.float32), **given)
+    # Multiplying first keeps linspace(0, n - 1, n) whole.
+    return (start + places * (end - start) / numbers.apply("max", steps - 1, 1)).to(dtype)
+
+
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     len: _len,
     isinstance: _isinstance,
@@ -264,6 +278,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.ceil: _of_numbers(_numpy_rounding(math.ceil), elements=False),
     np.sqrt: _of_numbers(_real("sqrt"), elements=False),
     np.prod: _product,
+    torch.linspace: _linspace,
     torch.tensor_split: _tensor_split,
     torch.tensor: _construct_from_first,
     torch.as_tensor: _construct_from_first,

@@ -71,12 +71,10 @@ class Number(torch.Tensor):
         return self.numbers.wrap(self.plain.long())
 
     def __floor__(self) -> Any:
-        whole = self.plain.long()  # Many runtimes have no Floor for float64.
-        return self.numbers.wrap(whole - (self.plain < whole.double()).long())
+        return self.numbers.wrap(_in_float64(_floor, self.plain))
 
     def __ceil__(self) -> Any:
-        whole = self.plain.long()
-        return self.numbers.wrap(whole + (self.plain > whole.double()).long())
+        return self.numbers.wrap(-_in_float64(_floor, -self.plain))
 
     def __round__(self, digits: int | None = None) -> Any:
         if digits is not None:
@@ -137,23 +135,21 @@ class TracedNumbers(Numbers):
     def apply(self, name: str, *numbers: Any) -> Any:
         if not any(map(self.kind, numbers)):
             return getattr(builtins, name)(*numbers)
-        is_real = name not in ("min", "max") or any(map(self._is_real, numbers))
-        operands = [self.as_tensor(x, torch.float64 if is_real else torch.int64) for x in numbers]
-        return self.wrap(_FUNCTIONS[name](*operands))
+        if name == "float":
+            return self.wrap(self.as_tensor(numbers[0], torch.float64))
+        return self._compute(_FUNCTIONS[name], numbers, name not in ("min", "max"))
 
     def arithmetic(self, name: str, a: Any, b: Any) -> Any:
-        is_real = name == "truediv" or self._is_real(a) or self._is_real(b)
-        is_real |= name == "pow" and not isinstance(b, Number) and b < 0
-        x, y = (self.as_tensor(item, torch.float64 if is_real else torch.int64) for item in (a, b))
-        if name == "pow":
-            power = x.double() ** y.double()
-            return self.wrap(power if is_real else power.round().long())
-        if name not in ("floordiv", "mod"):
-            return self.wrap(getattr(operator, name)(x, y))
-        quotient = (
-            self.as_tensor(math.floor(self.wrap(x / y)), x.dtype) if is_real else _floor(x, y)
+        result = self._compute(_FUNCTIONS[name], (a, b), name in ("truediv", "pow"))
+        is_whole_power = name == "pow" and not (self._is_real(a) or self._is_real(b))
+        return round(result) if is_whole_power and (self.kind(b) or b >= 0) else result
+
+    def _compute(self, function: Any, numbers: Sequence[Any], is_real: bool) -> Number:
+        if not is_real and not any(map(self._is_real, numbers)):
+            return self.wrap(function(*(self.as_tensor(x, torch.int64) for x in numbers)))
+        return self.wrap(
+            _in_float64(function, *(self.as_tensor(x, torch.float64) for x in numbers))
         )
-        return self.wrap(quotient if name == "floordiv" else x - quotient * y)
 
     def as_tensor(self, number: Any, dtype: torch.dtype) -> torch.Tensor:
         if isinstance(number, Number):
@@ -223,7 +219,19 @@ class TracedNumbers(Numbers):
         return _TRACED_ARITHMETIC[node.kind()](*map(self._recompute, operands))
 
 
-def _floor(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+def _in_float64(function: Callable[..., torch.Tensor], *operands: torch.Tensor) -> torch.Tensor:
+    """The exporter narrows arithmetic to float32 where all of its operands have rank 0."""
+    return function(*(_cast(x, torch.float64).reshape(1) for x in operands)).reshape(())
+
+
+def _floor(x: torch.Tensor) -> torch.Tensor:
+    whole = x.long()  # Many runtimes have no Floor for float64.
+    return whole - (x < whole.double()).long()
+
+
+def _floor_divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    if x.is_floating_point():
+        return _floor(x / y).double()
     return torch.div(x, y, rounding_mode="floor")
 
 
@@ -235,7 +243,9 @@ def _log2(x: torch.Tensor) -> torch.Tensor:
 
 
 _FUNCTIONS: dict[str, Callable[..., torch.Tensor]] = {
-    "float": lambda x: x,
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "pow")},
+    "floordiv": _floor_divide,
+    "mod": lambda x, y: x - _floor_divide(x, y) * y,
     "sqrt": torch.sqrt,
     "log2": _log2,
     "min": torch.min,
