@@ -154,7 +154,7 @@ def test_where_torchscript_is_the_default(path: Path, monkeypatch: pytest.Monkey
 
 def test_both_fail(path: Path) -> None:
     with pytest.raises(onnxfix.ExportError, match=r"(?s)dynamo.*torchscript.*eig") as caught:
-        export(Apply(lambda x: torch.linalg.eigvals(x).abs()), torch.eye(3), path)
+        export(Apply(lambda x: torch.linalg.eig(x)[0].real), torch.eye(3), path)
     assert isinstance(caught.value, torch.onnx.errors.UnsupportedOperatorError)
 
 

@@ -182,11 +182,20 @@ def test_sizes_that_depend_on_each_other(path, total):
     def attend(new, past, mask):
         return torch.cat([past, new], 1) * mask
 
-    example = (torch.randn(1, 2), torch.randn(1, 5), torch.ones(1, 7))
+    example = (torch.randn(1, 2), torch.randn(1, 5), torch.randn(1, 7))
     axes = [{1: "new"}, {1: "past"}, {1: total}]
     traced(attend, example, path, axes)
     with pytest.warns(onnxfix.DynamicAxisWarning, match=r"\('past'\) of input 'x1'"):
         traced(lambda *xs: attend(*xs) / size_of(xs[1], 1), example, path, axes)
+
+
+def test_mask_stays_as_long_as_the_cache_and_the_new_tokens(path):
+    def attend(new, past, mask):
+        keys = torch.cat([past, new], 1)
+        return keys * F.pad(mask, (0, size_of(keys, 1) - size_of(mask, 1)))
+
+    example = (torch.randn(1, 2), torch.randn(1, 5), torch.ones(1, 7))
+    assert traced(attend, example, path, [{1: "new"}, {1: "past"}, {1: "total"}]).max_error == 0
 
 
 def test_labels_that_look_like_positions(path):

@@ -76,7 +76,7 @@ def test_fault_beside_an_edge(path, name):
     break_erf(0.01)
     functions = {
         "floor": lambda x: (x.erf() * 1e4).floor().long(),
-        "selection": lambda x: (x.erf() + 9 * x.erf() ** 2)[(x * 1e3).floor() % 2 == 0][::1],
+        "selection": lambda x: (x.erf() + 9 * x.erf() ** 2)[(x * 1e3).floor() % 2 == 0],
     }
     with pytest.warns(onnxfix.MismatchWarning, match="example inputs"):
         traced(functions[name], torch.randn(300), path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 import torch
 
 from onnxfix._model import Model
-from onnxfix.torch import _interface, _trees, _versions
+from onnxfix.torch import _interface, _other_values, _trees, _versions
 from onnxfix.torch._request import RawExport, Request
 
 # By how much each root grows. A root is a name that the axes' sizes are written in.
@@ -51,7 +52,7 @@ def dynamic(request: Request, raw: RawExport, model: Model) -> list[Axis]:
         for index, name in names.items():
             low, high = bounds.get(name, (1, sys.maxsize))
             axes.append(Axis(owner, tensor, index, name, _terms(name), low, high))
-    return axes
+    return _with_totals(axes)
 
 
 def fixed(raw: RawExport, model: Model) -> dict[tuple[str, int], str]:
@@ -107,6 +108,24 @@ def _named(
     for item in inputs:
         if id(item.tensor) not in seen and item.name not in declared:
             yield item.name, item.tensor, item.dynamic
+
+
+def _with_totals(axes: list[Axis]) -> list[Axis]:
+    """Keep a mask as long as two other inputs together, if it is so in the example.
+
+    A decoder's mask covers its cache and its new tokens. transformers pads one that does not.
+    """
+    plain = {axis.name: axis for axis in axes if axis.index and axis.terms == {axis.name: 1}}
+    masks = [axis for axis in plain.values() if _other_values.is_mask(axis.tensor)]
+    for total in masks:
+        parts = [axis for axis in plain.values() if axis.tensor is not total.tensor]
+        for first, second in itertools.combinations(parts, 2):
+            if first.tensor is not second.tensor and first.size + second.size == total.size:
+                terms = {first.name: 1, second.name: 1}
+                return [
+                    dataclasses.replace(a, terms=terms) if a.name == total.name else a for a in axes
+                ]
+    return axes
 
 
 def _terms(name: str) -> dict[str, int]:

@@ -70,7 +70,8 @@ class Verdict:
             where, problems = self.mismatch.where, "; ".join(self.mismatch.problems)
             message = f"The export differs from PyTorch {where}: {problems}"
             if self.mismatch.axes:
-                axes = " and ".join(map(str, self.mismatch.axes[:4]))
+                first_of_each = {axis.name: axis for axis in reversed(self.mismatch.axes)}
+                axes = " and ".join(map(str, reversed(first_of_each.values())))
                 message = (
                     f"Dynamic axes were not honoured: {axes} cannot take every size. {message}"
                 )

@@ -81,6 +81,11 @@ def fitted(tensor: torch.Tensor, old: int, new: int) -> torch.Tensor:
     return tensor.clamp(max=max(new - 1, 0))
 
 
+def is_mask(tensor: torch.Tensor) -> bool:
+    values = _to_array(tensor)
+    return values is not None and _is_mask(values)
+
+
 def _to_array(tensor: torch.Tensor) -> Array | None:
     if tensor.layout != torch.strided:
         return None

@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 # Operators that round. Those that move, select or compare are exact in any implementation.
@@ -38,7 +39,7 @@ class Rounding:
     def __init__(self, pair: int, sign: int) -> None:
         self._pair = pair
         self._sign = sign
-        self._generator = torch.Generator().manual_seed(pair)
+        self._generator = np.random.default_rng(pair)
 
     @staticmethod
     def runs() -> list[Rounding]:
@@ -51,9 +52,9 @@ class Rounding:
             return value
         unit = torch.finfo(value.dtype).eps
         amplitude = _AMPLITUDES[self._pair] if value.element_size() > 2 else 1 + self._pair / 2
-        # Not rand_like, which would move the model's own generator on.
-        noise = torch.empty(value.shape, dtype=torch.float32, device="cpu")
-        noise.uniform_(-1, 1, generator=self._generator)
+        noise = (
+            torch.from_numpy(np.asarray(self._generator.random(value.shape, np.float32))) * 2 - 1
+        )
         error = value.abs() * (amplitude * unit) + cancelled * torch.finfo(torch.float32).eps
         step = self._sign * noise.to(value) * error
         # A short number, such as 0.5 or 3, is no result of rounding, and an edge there is real.
@@ -134,7 +135,9 @@ def _interceptor() -> Callable[[Any], contextlib.AbstractContextManager[Any]] | 
         class Mode(base):  # type: ignore[misc, valid-type]
             supports_higher_order_operators = True
 
-            def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            def __torch_dispatch__(
+                self, op: Any, _: Any, args: Any = (), kwargs: Any = None
+            ) -> Any:
                 return run(op, tuple(args), kwargs or {})
 
         return Mode() if hasattr(base, "__enter__") else dispatch.push_torch_dispatch_mode(Mode)

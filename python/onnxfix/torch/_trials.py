@@ -112,7 +112,9 @@ class Trials:
                 if mismatch:
                     mismatch = self._narrowed(mismatch, search, shift)
                     places = _guards.branches_flipped(guarded, axes, mismatch.shift)
-                    mismatch.problems += [f"the branch at {p} goes the other way" for p in places[:1]]
+                    mismatch.problems += [
+                        f"the branch at {p} goes the other way" for p in places[:1]
+                    ]
                     return mismatch
         self.stuck = search.stuck()
         return None
@@ -257,7 +259,9 @@ class Trials:
         if not accepted or not problems:
             return None
         moved = [axis for axis in axes if axis.shifted(shift) != axis.size]
-        return Mismatch(f"at {_axes.describe_sizes(axes, shift)}", problems, accepted[0], moved, shift)
+        return Mismatch(
+            f"at {_axes.describe_sizes(axes, shift)}", problems, accepted[0], moved, shift
+        )
 
     def _narrowed(self, mismatch: Mismatch, search: Search, shift: Shift) -> Mismatch:
         """Move the axes one at a time, to name only those that are at fault."""
