@@ -96,8 +96,9 @@ FAMILIES = {
             lambda e, v: torch.searchsorted(e[0].sort().values, 1, out_int32=True),
             lambda e, v: torch.bucketize(v, torch.tensor([-1, 0, 0, 2]), right=True),
             lambda e, v: torch.bucketize(v, torch.arange(-4, 5.5, 0.5)),
-            lambda e, v: (torch.isin(e, v[:2]), torch.isin(v, e), torch.isin(e, 2, invert=True)),
+            lambda e, v: (torch.isin(e, v[:2]), torch.isin(e, 2, invert=True)),
         ],
+        (lambda e, v: torch.isin(v, e),),  # torch 1.12 finds NaN everywhere.
     ),
     "scans": Family(
         lambda n: (tied(3, n), with_nan(n)),

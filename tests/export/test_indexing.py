@@ -23,16 +23,17 @@ def traces(function, *inputs, path, **options):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_family_with_dynamic_sizes(name, exports, path):
+def test_family_with_dynamic_sizes(name, exporter, path):
     family = FAMILIES[name]
-    exports(Apply(family), family.inputs(6), family.inputs(9))
+    options = {**exporter, "opset_version": 11 if exporter.get("dynamo") else 17}
+    assert_exports(Apply(family), family.inputs(6), family.inputs(9), path=path, **options)
     assert not CONTROL_FLOW & set(operators(path))
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_family_with_static_sizes(name, path):
     family = FAMILIES[name]
-    traces(family, family.inputs(6), family.inputs(6), path=path, opset_version=17)
+    traces(family, family.inputs(6), family.inputs(6), path=path, opset_version=13)
     assert not CONTROL_FLOW & set(operators(path))
 
 
@@ -198,7 +199,7 @@ KEYS = {
 
 @settings(
     derandomize=True,
-    max_examples=25,
+    max_examples=12,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

@@ -33,6 +33,12 @@ from onnxfix.torch._symbolics._positions import (
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.indexing import nonzero
 
+# Older onnxruntime has Trilu for float32, float64 and int64 only.
+_FOR_TRILU: dict[torch.dtype | None, torch.dtype] = {
+    **dict.fromkeys((torch.bool, torch.uint8, torch.int8, torch.int16), torch.float32),
+    torch.int32: torch.int64,
+}
+
 
 def _matrices_last(axes: int, first: int, second: int) -> list[int]:
     matrix = [first % axes, second % axes]
@@ -115,7 +121,7 @@ def block_diag(g: Builder, tensors: Sequence[Value]) -> Value:
 
 
 def _triangle(upper: bool, g: Builder, x: Value, offset: Size) -> Value:
-    data = x if x.dtype in (torch.bool, torch.float16) else widened(g, x)
+    data = cast(g, x, _FOR_TRILU.get(x.dtype))
     return cast(g, g.op("Trilu", data, as_size(g, offset), upper=upper), x.dtype)
 
 

@@ -39,6 +39,7 @@ from onnxfix.torch._symbolics.distinct import starts_a_run
 Pair = tuple[Value, Value]
 
 _ROUNDINGS = {"lower": "Floor", "higher": "Ceil", "nearest": "Round"}
+_RANKS_ARE_DOUBLE = torch.__version__ >= "2.14"
 
 
 @replacement("topk")
@@ -157,7 +158,9 @@ def _quantile(
     last = rank(data) - 1
     data, q = move_axis(g, data, axis, last), cast(g, q, x.dtype)
     count = _numbers(g, data, last)
-    ranks = flatten(g, q) * cast(g, g.op("Max", count - 1, 0), x.dtype)
+    # The type decides which way a rank such as 0.1 * 10 is rounded. Only "linear" does not care.
+    dtype = torch.float64 if _RANKS_ARE_DOUBLE and interpolation != "linear" else x.dtype
+    ranks = cast(g, flatten(g, q), dtype) * cast(g, g.op("Max", count - 1, 0), dtype)
     ordered, _ = ascending(g, nan_as_infinity(g, data), last)
     is_undefined = count < (1 if skip_nan else size(g, data, last))
     result = g.op("Where", is_undefined, math.nan, _interpolated(g, ordered, ranks, interpolation))
