@@ -6,7 +6,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-import onnxfix
 from export_support import TORCHSCRIPT, assert_exports, operators
 
 
@@ -88,15 +87,15 @@ def test_unfold_and_fold(exports):
     exports(refold, [torch.randn(2, 2, 6, 7)], [torch.randn(2, 2, 6, 4)])
 
 
-def test_fold_with_a_computed_stride_is_refused(path):
-    def fold(x, like):
-        return F.fold(x, (8, 8), 2, stride=like.shape[0])
+def test_patch_size_from_the_input(path):
+    def refold(x):
+        side = x.shape[2] // 2
+        window = {"kernel_size": side, "stride": side - 1, "padding": 1}
+        patches = F.unfold(x, **window)
+        return patches, F.fold(patches, x.shape[2:], **window), F.lp_pool2d(x, 2, side)
 
-    inputs = (
-        [torch.randn(1, 4, count), torch.randn(stride)] for count, stride in ((16, 2), (9, 3))
-    )
-    with pytest.raises(onnxfix.ExportError, match="give them as Python ints"):
-        assert_exports(fold, *inputs, path=path, **TORCHSCRIPT)
+    inputs = [torch.randn(2, 2, 6, 7)], [torch.randn(3, 2, 9, 5)]
+    assert_exports(refold, *inputs, path=path, **TORCHSCRIPT)
 
 
 def test_shuffles(exports):

@@ -86,7 +86,9 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
             if inspect.isbuiltin(function):  # The functions written in Python call these.
                 yield module, pattern.format(count), wrap(function, table[pattern], count)
 
-    # Two helpers of F that raise when a size is a tensor.
+    # Helpers of F that raise when a size is a tensor.
+    for count, name in enumerate(("_single", "_pair", "_triple"), 1):
+        yield F, name, _listing(getattr(F, name), ("size",), count)
     with_default = F._list_with_default
     yield (
         F,

@@ -53,7 +53,7 @@ def native_group_norm(
     groups, eps = numbers[3:]
     moments = _Moments(g, g.op("Reshape", x, [0, groups, -1]), [2], eps)
     y = _by_channel(g, reshape(g, moments.normalized, sizes(g, x)), weight, bias)
-    return y, *moments.saved(g, [0, groups])
+    return y, *moments.saved(g, [-1, groups])
 
 
 @symbolic("_native_batch_norm_legit_functional")

@@ -10,12 +10,14 @@ import torch
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
-    Unsupported,
     arange,
+    expand,
+    full,
     permute,
     product,
     quotient,
     reshape,
+    size,
     sizes,
 )
 from onnxfix.torch._symbolics._spatial import (
@@ -78,8 +80,10 @@ def sum_patches(
     strides: list[Size],
 ) -> Value:
     """Add up [batch, channels * taps, places] into [batch, channels, image...]."""
-    if not constants(dilations, paddings, strides):
-        raise Unsupported("its stride, padding or dilation is computed; give them as Python ints")
+    if not constants(kernels, dilations, paddings, strides):
+        padded = [length + 2 * padding for length, padding in zip(image, paddings)]
+        y = _scatter_patches(g, columns, padded, kernels, dilations, strides)
+        return pad_last(g, y, *[[-padding for padding in paddings]] * 2)
     y = g.op(
         "Col2Im", columns, image, kernels, dilations=dilations, pads=paddings * 2, strides=strides
     )
@@ -87,6 +91,22 @@ def sum_patches(
     taps = product(kernels)
     channels = rows // taps if rows is not None and isinstance(taps, int) else None
     return y.known_as((batch, channels, *(n if isinstance(n, int) else None for n in image)))
+
+
+def _scatter_patches(
+    g: Builder, columns: Value, image: list[Size], kernels: list[Size], *steps: list[Size]
+) -> Value:
+    """The patches of an image that holds each pixel's position say where the entries go."""
+    pixels = reshape(g, arange(g, product(image)), [1, 1, *image])
+    targets, places = patches(g, pixels, kernels, *steps)
+    leading = [size(g, columns, 0), quotient(g, size(g, columns, 1), product(kernels))]
+    entries = [*leading, product([*kernels, *places])]
+    targets = expand(g, reshape(g, targets, entries[2:]), entries)
+    zeros = g.cast_like(full(g, [*leading, product(image)], 0, columns.dtype), columns)
+    y = g.op(
+        "ScatterElements", zeros, targets, reshape(g, columns, entries), axis=2, reduction="add"
+    )
+    return reshape(g, y, [*leading, *image])
 
 
 @symbolic("pixel_shuffle")
