@@ -11,6 +11,7 @@ import torch
 
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported, cast
+from onnxfix.torch._symbolics._table import symbolic
 
 
 def working(g: Builder, x: Any) -> Value:
@@ -34,6 +35,22 @@ def narrowed(function: Callable[..., Value]) -> Callable[..., Value]:
         return result if result is NotImplemented else cast(g, result, g.result_dtype())
 
     return translate
+
+
+def symbolic_if_typed(*ops: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    """Add a row that leaves operands of unknown type or rank, as in a script, to torch."""
+
+    def add(function: Callable[..., Value]) -> Callable[..., Value]:
+        @symbolic(*ops)
+        @functools.wraps(function)
+        def translate(g: Builder, *args: Any, **kwargs: Any) -> Any:
+            if any(isinstance(x, Value) and None in (x.dtype, x.rank) for x in args):
+                return NotImplemented
+            return function(g, *args, **kwargs)
+
+        return function
+
+    return add
 
 
 def is_double(x: Value) -> bool:

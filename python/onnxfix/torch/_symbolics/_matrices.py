@@ -22,7 +22,7 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import checked, equals, where, working
+from onnxfix.torch._symbolics._floats import checked, equals, is_double, where, working
 
 # The graph grows by 6 to 25 nodes with each step.
 MOST_STEPS = 256
@@ -107,6 +107,15 @@ def transposed(g: Builder, a: Value, condition: Any = True) -> Value:
 
 def matmul(g: Builder, a: Value, b: Value) -> Value:
     return g.op("MatMul", a, b)
+
+
+def transposed_product(g: Builder, a: Value, b: Value) -> Value:
+    """Return ``a.mT @ b`` for small matrices."""
+    if not is_double(a):
+        return matmul(g, transposed(g, a), b)
+    # onnxruntime 1.23 would fuse the two into an operator that it has for float32 alone.
+    terms = unsqueeze(g, a, rank(a)) * unsqueeze(g, b, rank(b) - 1)
+    return reduce(g, "ReduceSum", terms, -3, keepdim=False)
 
 
 def positions(g: Builder, count: Size, axis: int) -> Value:

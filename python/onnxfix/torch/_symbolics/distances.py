@@ -21,7 +21,14 @@ from onnxfix.torch._symbolics._common import (
     size,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import equals, narrowed, power, where, working
+from onnxfix.torch._symbolics._floats import (
+    equals,
+    narrowed,
+    power,
+    symbolic_if_typed,
+    where,
+    working,
+)
 from onnxfix.torch._symbolics._matrices import (
     known_size,
     matmul,
@@ -53,8 +60,6 @@ def _norm(g: Builder, x: Value, p: float, axes: Sequence[int], keepdim: bool) ->
     def over(name: str, operand: Value) -> Value:
         if not axes or x.rank == 0:
             return g.op(name, operand, keepdims=keepdim)
-        if x.rank is None:
-            return g.op(name, operand, list(axes), keepdims=keepdim)
         return reduce(g, name, operand, *axes, keepdim=keepdim)
 
     if p in (1, 2):
@@ -74,17 +79,15 @@ def _axes(dim: Any) -> list[int]:
     return [dim] if isinstance(dim, int) else list(dim or ())
 
 
-@symbolic("linalg_vector_norm", "norm")
+@symbolic_if_typed("linalg_vector_norm", "norm")
 @narrowed
 def vector_norm(
     g: Builder, x: Value, p: Any, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Value:
-    if x.dtype is None and dtype is None:
-        return _norm(g, x, _order(p), _axes(dim), keepdim)
     return _norm(g, working(g, x), _order(p), _axes(dim), keepdim)
 
 
-@symbolic("frobenius_norm")
+@symbolic_if_typed("frobenius_norm")
 def frobenius_norm(g: Builder, x: Value, dim: Any = None, keepdim: bool = False) -> Value:
     return vector_norm(g, x, 2, dim, keepdim)
 
@@ -95,7 +98,7 @@ def dist(g: Builder, x: Value, y: Value, p: Any) -> Value:
     return _norm(g, working(g, x) - working(g, y), _order(p), (), keepdim=False)
 
 
-@symbolic("linalg_matrix_norm")
+@symbolic_if_typed("linalg_matrix_norm")
 @narrowed
 def matrix_norm(
     g: Builder, a: Value, p: Any, dim: Any = (-2, -1), keepdim: bool = False, dtype: Any = None
@@ -118,7 +121,7 @@ def nuclear_norm(g: Builder, a: Value, *options: Any) -> Value:
     return matrix_norm(g, a, "nuc", dim[0] if dim else (-2, -1), keepdim)
 
 
-@symbolic("linalg_norm")
+@symbolic_if_typed("linalg_norm")
 def norm(g: Builder, x: Value, p: Any, dim: Any, keepdim: bool, dtype: Any) -> Value:
     axes = _axes(dim)
     if p is not None and (len(axes) or rank(x)) == 2:
@@ -167,7 +170,7 @@ def _by_product(g: Builder, x: Value, y: Value) -> Value:
     return g.op("Sqrt", where(g, squares < 0, 0, squares))
 
 
-@symbolic("cdist", "_cdist_forward")
+@symbolic_if_typed("cdist", "_cdist_forward")
 @narrowed
 def cdist(g: Builder, x: Value, y: Value, p: float, compute_mode: int | None) -> Value:
     x, y, p = working(g, x), working(g, y), _order(p)

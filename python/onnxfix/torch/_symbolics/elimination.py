@@ -18,7 +18,15 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import checked, equals, narrowed, nonzero, where, working
+from onnxfix.torch._symbolics._floats import (
+    checked,
+    equals,
+    narrowed,
+    nonzero,
+    symbolic_if_typed,
+    where,
+    working,
+)
 from onnxfix.torch._symbolics._matrices import (
     MOST_STEPS,
     batched_like,
@@ -37,6 +45,7 @@ from onnxfix.torch._symbolics._matrices import (
     squeeze,
     stacked,
     transposed,
+    transposed_product,
     triangle,
 )
 from onnxfix.torch._symbolics._table import symbolic
@@ -172,7 +181,7 @@ def _signed_pivots(g: Builder, a: Value) -> Value:
     return where(g, equals(g, swaps, positions(g, n, -1)), pivots, -pivots)
 
 
-@symbolic("linalg_det", "det")
+@symbolic_if_typed("linalg_det", "det")
 @narrowed
 def det(g: Builder, a: Value) -> Value:
     if a.dtype != torch.float64:  # onnxruntime has Det for float32 alone
@@ -201,7 +210,7 @@ def _rescaled_det(g: Builder, a: Value) -> Value:
     return stacked(g, [lengths, checked(g, rest, has_underflowed)], -2)
 
 
-@symbolic("logdet")
+@symbolic_if_typed("logdet")
 def logdet(g: Builder, a: Value) -> Value:
     sign, logarithm = slogdet(g, a)
     return where(g, sign < 0, float("nan"), logarithm)
@@ -261,7 +270,7 @@ def lu_solve(
     p = _permutation(g, swaps, n, n, packed.dtype)
     b = transposed(g, working(g, b), not left)
     if bool(left) != bool(adjoint):
-        half = substitute(g, packed, matmul(g, transposed(g, p), b), upper=False, unit=True)
+        half = substitute(g, packed, transposed_product(g, p, b), upper=False, unit=True)
         x = substitute(g, packed, half, upper=True)
     else:
         packed = transposed(g, packed)

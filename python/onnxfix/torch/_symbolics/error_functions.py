@@ -49,9 +49,7 @@ def erfc(g: Builder, x: Value) -> Value:
 @symbolic("special_ndtr")
 @narrowed
 def ndtr(g: Builder, x: Value) -> Value:
-    x = working(g, x) * _ROOT_HALF
-    # onnxruntime has Erf for float32 alone.
-    return (_erfc(g, -x) if is_double(x) else 1 + g.op("Erf", x)) * 0.5
+    return _erfc(g, working(g, x) * -_ROOT_HALF) * 0.5
 
 
 @symbolic("special_log_ndtr")

@@ -12,7 +12,6 @@ from onnxfix.torch._symbolics._matrices import (
     column,
     fixed,
     identity,
-    matmul,
     positions,
     rectangle,
     reduce,
@@ -26,7 +25,7 @@ from onnxfix.torch._symbolics._table import symbolic
 
 
 def _reflect(g: Builder, x: Value, vector: Value, tau: Value) -> Value:
-    return x - tau * vector * matmul(g, transposed(g, vector), x)
+    return x - tau * vector * reduce(g, "ReduceSum", vector * x, -2)
 
 
 @symbolic("geqrf")

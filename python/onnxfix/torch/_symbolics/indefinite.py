@@ -122,6 +122,6 @@ def ldl_solve(g: Builder, packed: Value, pivots: Value, b: Value, **_: Any) -> V
         is_second = is_pair
     x = eliminate(g, symmetric(g, stacked(g, blocks, -1), upper=False), x)[0]
     for k, (swap, factors) in reversed(list(enumerate(steps))):
-        x = where(g, equals(g, rows, k), x - matmul(g, transposed(g, factors), x), x)
+        x = where(g, equals(g, rows, k), x - reduce(g, "ReduceSum", factors * x, -2), x)
         x = matmul(g, swap, x)
     return x

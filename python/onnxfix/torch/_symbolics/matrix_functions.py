@@ -9,7 +9,15 @@ import torch
 
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported, cast, rank, reshape, size, unsqueeze
-from onnxfix.torch._symbolics._floats import checked, is_double, narrowed, power, where, working
+from onnxfix.torch._symbolics._floats import (
+    checked,
+    is_double,
+    narrowed,
+    power,
+    symbolic_if_typed,
+    where,
+    working,
+)
 from onnxfix.torch._symbolics._matrices import (
     batched_like,
     identity,
@@ -91,7 +99,7 @@ def vecdot(g: Builder, x: Value, y: Value, dim: int) -> Value:
     return reduce(g, "ReduceSum", x * y, dim, keepdim=False)
 
 
-@symbolic("linalg_cross", "cross")
+@symbolic_if_typed("linalg_cross", "cross")
 def cross(g: Builder, x: Value, y: Value, dim: int | None) -> Value:
     if dim is None:
         dim = next((axis for axis in range(rank(x)) if likely_size(x, axis) == 3), None)

@@ -32,6 +32,7 @@ from onnxfix.torch._symbolics._matrices import (
     squeeze,
     symmetric,
     transposed,
+    transposed_product,
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.elimination import is_vectors
@@ -92,7 +93,9 @@ class _Decomposition:
     def pseudoinverse(self, counted: Value) -> Value:
         g = self._g
         rows = where(g, counted, self._rows / self._lengths / self._unsorted, self._rows * 0)
-        return transposed(g, matmul(g, transposed(g, rows), self._turn), self._is_flipped)
+        return transposed_product(
+            g, *((self._turn, rows) if self._is_flipped else (rows, self._turn))
+        )
 
 
 @symbolic("linalg_svdvals")

@@ -11,11 +11,11 @@ from onnxfix.torch._symbolics._matrices import (
     column,
     first_failure,
     identity,
-    matmul,
     row,
     square,
     stacked,
     transposed,
+    transposed_product,
     triangle,
 )
 from onnxfix.torch._symbolics._table import symbolic
@@ -81,4 +81,4 @@ def cholesky_solve(g: Builder, b: Value, factor: Value, upper: bool) -> Value:
 def cholesky_inverse(g: Builder, factor: Value, upper: bool) -> Value:
     factor, n = square(g, factor)
     half = substitute(g, transposed(g, factor, upper), identity(g, n, n, factor.dtype), upper=False)
-    return matmul(g, transposed(g, half), half)
+    return transposed_product(g, half, half)
