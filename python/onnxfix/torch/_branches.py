@@ -13,6 +13,7 @@ _MOST_PATHS = 8
 _MOST_FAILURES = 3
 # Each further branch doubles the copies of the model that the file would hold.
 _MOST_FORKS = 3
+_MOST_COPIED_NODES = 4000
 _RANDOM_SAMPLES = 200
 _COMPARISONS = 12
 _LARGEST_SIZE = 1 << 16
@@ -26,15 +27,19 @@ def explore(first: Path, names: Sequence[str], capture: Callable[[Sizes], Path])
     """
     explorer = _Explorer(first, names, capture)
     forks = sum(len({first.outcome(d, s) for s in explorer.samples}) > 1 for d in first.decisions)
+    most_copies = min(_MOST_PATHS, 1 + _MOST_COPIED_NODES // len(first.program.graph.nodes))
     while explorer.take_another(only_new_outcomes=True):
-        if forks > _MOST_FORKS and explorer.is_hopeless():
+        is_too_many = forks > _MOST_FORKS or len(explorer.paths) > most_copies
+        if is_too_many and explorer.is_hopeless():
             return [first]
     general = explorer.general_path()
     if general is not None:
         return [general]
-    while explorer.take_another(only_new_outcomes=False):
+    while len(explorer.paths) < most_copies and explorer.take_another(only_new_outcomes=False):
         pass
-    return explorer.paths if len(explorer.paths) < _MOST_PATHS or not explorer.left() else [first]
+    count = len(explorer.paths)
+    is_complete = count < most_copies or (count == most_copies and not explorer.left())
+    return explorer.paths if is_complete else [first]
 
 
 class _Explorer:

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import dis
 import functools
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +17,10 @@ import torch
 
 from onnxfix.torch import _reachable
 from onnxfix.torch._state import replaced
+
+# The masks, caches and attention of transformers branch on sizes that no valid input has, such as
+# a mask that is shorter than the cache, or to pick a faster kernel.
+_SHORTCUTS = re.compile(r"transformers\.(?!models\.)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +66,8 @@ def recorded() -> Iterator[list[Decision]]:
 
 def _is_branch(node: Any, frame: FrameType) -> bool:
     if not _reachable.is_model_code(frame.f_globals) or getattr(node, "hint", None) is None:
+        return False
+    if _SHORTCUTS.match(str(frame.f_globals.get("__name__"))):
         return False
     if frame.f_code.co_filename.startswith("<eval_with_key>"):  # A graph that is being replayed.
         return False
