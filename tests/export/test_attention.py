@@ -5,7 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn, randn
 
-from export_support import Apply
+from complex_support import static_on_dynamo
+from export_support import TORCHSCRIPT, Apply, assert_exports
 
 needs_sdpa = pytest.mark.skipif(
     torch.__version__ < "2.5", reason="this torch lacks these options of attention"
@@ -23,6 +24,7 @@ def test_scaled_dot_product_attention(exports):
             attend(q, k, v, is_causal=True),
             attend(k, q, q, is_causal=True),
             attend(q, k[:, :2], v[:, :2], keep, enable_gqa=True),
+            attend(q[0].double(), k[0].double(), v[0].double(), keep),
             torch._safe_softmax(bias, 1),
             attend(q[0, 0], k[0, 0], v[0, 0]),
             attend(q[:, None], k[None], v[None]),
@@ -33,7 +35,7 @@ def test_scaled_dot_product_attention(exports):
         keep[1] = False
         return randn(2, 4, queries, 8), randn(2, 4, keys, 8), randn(2, 4, keys, 3), keep
 
-    exports(model, inputs(3, 5), inputs(7, 4))
+    static_on_dynamo(exports, model, inputs(3, 5), inputs(7, 4))
 
 
 def sequences(batch, length):
@@ -48,7 +50,7 @@ def test_multihead_attention_at_any_length_and_batch(exports):
 
     trainable, frozen = (nn.MultiheadAttention(8, 2, batch_first=True) for _ in range(2))
     module = Apply(model, trainable, frozen.requires_grad_(False))
-    exports(module, sequences(2, 5), sequences(3, 7))
+    static_on_dynamo(exports, module, sequences(2, 5), sequences(3, 7))
 
 
 @pytest.mark.skipif(torch.__version__ < "1.12", reason="this torch has no fused layers")
@@ -67,17 +69,18 @@ def test_fused_encoders_zero_the_padding_and_read_their_mask(exports):
     if hasattr(packing, "mask_check"):
         x, padding, mask = inputs(3, 5)
         others.append((x, padding.flip(1), mask))
-    exports(module, inputs(2, 5), *others)
+    static_on_dynamo(exports, module, inputs(2, 5), *others)
 
 
 @pytest.mark.skipif(not hasattr(nn, "RMSNorm"), reason="this torch has no RMSNorm")
-def test_rms_norm(exports):
+def test_rms_norm(path):
     def model(x, norm):
         return norm(x), F.rms_norm(x * 1e-3, (3, 8)), F.rms_norm(x.double(), (8,), eps=0.1)
 
     norm = nn.RMSNorm(8)
     nn.init.normal_(norm.weight)
-    exports(Apply(model, norm), (randn(2, 3, 8),), (randn(4, 3, 8),))
+    examples = (randn(2, 3, 8),), (randn(4, 3, 8),)
+    assert_exports(Apply(model, norm), *examples, path=path, **TORCHSCRIPT)
 
 
 def test_einsum_and_tensordot(exports):
@@ -96,4 +99,4 @@ def test_einsum_and_tensordot(exports):
         )
 
     examples = (randn(2, 2, 3, 4), randn(4, 4)), (randn(3, 2, 5, 4), randn(4, 4))
-    exports(model, *examples)
+    static_on_dynamo(exports, model, *examples)

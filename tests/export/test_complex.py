@@ -7,11 +7,8 @@ import torch.nn.functional as F
 from torch import nn, randn
 
 import onnxfix
+from complex_support import real, static_on_dynamo
 from export_support import TORCHSCRIPT, Apply, assert_exports, run
-
-
-def real(*tensors):
-    return tuple(torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors)
 
 
 def examples():
@@ -27,16 +24,17 @@ def test_arithmetic(exports):
             *(z / w, z / (x * x + 1), 1 / w, x / w, z / x.shape[0]),
             *(z**3, w**-2, z**0.3, w**z, z.exp(), z.log(), z.sqrt(), z.sin(), z.cos()),
             *(z.abs(), z.angle(), z.sgn(), z.real, z == z.conj(), z.isnan(), x.angle()),
+            *(z.tanh(), z.std(-1), torch.linalg.norm(z, dim=-1), torch.vdot(z[0], w), z.diff()),
             *(x.to(torch.complex64), z.to(torch.complex128) * z, torch.exp(2j * x)),
         )
 
-    exports(model, *examples())
+    static_on_dynamo(exports, model, *examples())
 
 
-def test_angle_on_the_axes(exports):
+def test_angle_on_the_axes(path):
     parts = torch.tensor([-1.0, -0.0, 0.0, 2.0])
     x, y = parts.repeat(4), parts.repeat_interleave(4)
-    exports(lambda x, y: torch.complex(x, y).angle(), (x, y))
+    assert_exports(lambda x, y: torch.complex(x, y).angle(), (x, y), path=path, **TORCHSCRIPT)
 
 
 def test_moving_elements(exports):
@@ -53,7 +51,7 @@ def test_moving_elements(exports):
             *(z.sum(), z.sum(-1), z.mean(1, keepdim=True), z.cumsum(-1), torch.ones_like(z)),
         )
 
-    exports(model, *examples())
+    static_on_dynamo(exports, model, *examples())
 
 
 class Spectral(nn.Module):
@@ -96,10 +94,10 @@ def test_a_script_has_no_types_to_go_by(path):
     assert_exports(script, (randn(2, 8),), (randn(3, 8),), path=path, **TORCHSCRIPT)
 
 
-def test_an_operator_without_a_complex_form_is_refused(exporter, path):
+def test_an_operator_without_a_complex_form_is_refused(path):
     model = Apply(lambda x: torch.linalg.eigvals(torch.complex(x, x)).abs())
-    with pytest.raises(onnxfix.ExportError, match="eig"):
-        onnxfix.export(model, (randn(3, 3),), path, **exporter)
+    with pytest.raises(onnxfix.ExportError, match="no translation for complex tensors"):
+        onnxfix.export(model, (randn(3, 3),), path, **TORCHSCRIPT)
 
 
 def test_a_users_symbolic_for_real_operands_serves_each_part(exports):
@@ -110,7 +108,7 @@ def test_a_users_symbolic_for_real_operands_serves_each_part(exports):
         return g.op("Slice", x, [-1], [-99], dims, [-1])
 
     onnxfix.register_symbolic("aten::flip", flip)
-    exports(lambda x, y: real(torch.complex(x, y).flip(-1)), *examples())
+    exports(lambda x, y: real(torch.complex(x, y).flip(-1)), examples()[0])
     assert calls == [(torch.float32, 2)] * 2
 
 

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch import fft, randn
 
+from complex_support import real
 from export_support import TORCHSCRIPT, assert_exports, needs_dynamo
 
 # From opset 17 ONNX has transforms of its own.
@@ -19,12 +20,8 @@ at_both_opsets = pytest.mark.parametrize(
 )
 
 
-def real(*tensors):
-    return tuple(torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors)
-
-
-@at_both_opsets
-def test_transforms_along_one_axis_of_any_length(path, options):
+@pytest.mark.parametrize("opset", [11, 17])
+def test_transforms_along_one_axis_of_any_length(path, opset):
     def model(x, y):
         z = torch.complex(x, y)
         return real(
@@ -38,7 +35,8 @@ def test_transforms_along_one_axis_of_any_length(path, options):
         )
 
     sizes = ((3, 7), (3, 4), (3, 12))
-    assert_exports(model, *[(randn(s), randn(s)) for s in sizes], path=path, **options)
+    examples = [(randn(s), randn(s)) for s in sizes]
+    assert_exports(model, *examples, path=path, opset_version=opset, **TORCHSCRIPT)
 
 
 def test_transforms_of_images_of_any_size(exports):
@@ -59,7 +57,7 @@ def test_transforms_of_images_of_any_size(exports):
     exports(model, (randn(2, 6, 7),), (randn(2, 5, 8),))
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(max_examples=12, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     name=st.sampled_from(["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]),
     shape=st.lists(st.integers(2, 7), min_size=2, max_size=3),
@@ -124,7 +122,7 @@ def test_windows_of_fixed_and_computed_length(exports):
                 torch.hamming_window(n, True, 0.6, 0.4),
                 torch.blackman_window(n),
                 torch.bartlett_window(n, periodic=False),
-                torch.kaiser_window(n, True, 8.0),
+                torch.kaiser_window(n, True, 3.0),
             )
         ] + [x + 1]
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from onnxfix.torch import _dtypes
-from onnxfix.torch._builder import Builder, Example, Node, Shape, Value
+from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Example, Node, Shape, Value
 from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._traced_shapes import annotate, tensor_type
 
@@ -57,6 +57,12 @@ def declare(value: Value) -> None:
         annotate(value._handle, value.dtype, value.shape)
 
 
+def _is_on_double_scalars(node: Node) -> bool:
+    """Torch would take these for Python numbers, and compute in float32."""
+    numbers = [x for x in node.inputs if x is not None and x.dtype != torch.bool]
+    return len(numbers) > 1 and all(x.rank == 0 and x.dtype == torch.float64 for x in numbers)
+
+
 class TorchScriptBuilder(Builder):
     def __init__(self, graph: Any, opset: int, exporter_opset: int, example: Example) -> None:
         super().__init__(opset, exporter_opset, example)
@@ -95,11 +101,14 @@ class TorchScriptBuilder(Builder):
     def _add(self, node: Node) -> Sequence[Any]:
         inputs = [self._absent() if value is None else value._handle for value in node.inputs]
         attributes = {f"{name}_{node.kinds[name]}": v for name, v in node.attributes.items()}
-        name = f"{node.domain}::{node.name}" if node.domain else node.name
+        domain = node.domain
+        if not domain and _is_on_double_scalars(node):
+            domain = f"{PINNED_DOMAIN}{self._exporter_opset}"
+        name = f"{domain}::{node.name}" if domain else node.name
         outputs = as_list(self._graph.op(name, *inputs, outputs=len(node.results), **attributes))
         for output, (dtype, shape) in zip(outputs, node.results):
             # Torch has no rule for these, and its symbolics further down want a type.
-            if node.domain and dtype is not None and shape is not None:
+            if domain and dtype is not None and shape is not None:
                 annotate(output, dtype, shape)
         return outputs
 

@@ -237,7 +237,7 @@ class Translator:
         return on_reals
 
     def _as_part(self, traced: Any, result: Any) -> Value:
-        if building.is_list(traced):
+        if building.is_list(traced) and traced.type().getElementType().kind() == "TensorType":
             raise Unsupported(_WHOLE_LIST)
         if isinstance(result, Value) and result.dtype is not None and result.shape is not None:
             return result

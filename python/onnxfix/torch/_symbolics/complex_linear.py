@@ -9,8 +9,9 @@ from typing import Any
 
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._complex import Complex, nested, part_type, zeros_like
+from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._symbolics._table import complex_rule
-from onnxfix.torch._symbolics.complex_numbers import as_complex, working_type
+from onnxfix.torch._symbolics.complex_numbers import as_complex, modulus, working_type
 
 # By the positions of the arguments whose elements reach the result.
 _LINEAR = {
@@ -34,6 +35,7 @@ _LINEAR = {
     (0, 1): "diagonal_scatter select_scatter slice_scatter as_strided_scatter",
     (0, 2): "_index_put_impl constant_pad_nd index_put masked_fill masked_scatter",
     (0, 3): "index_add index_copy index_fill pad scatter scatter_add",
+    (0, 3, 4): "diff",
     (1, 2): "where prims::where",
 }
 # By the positions of the factors, and that of an addend.
@@ -128,6 +130,35 @@ def einsum(g: Builder, equation: str, operands: list[Any], **options: Any) -> Co
     dtype = working_type(g, operands)
     factors = [as_complex(g, operand, dtype) for operand in operands]
     return _expanded(factors, lambda parts, _: g.on_reals(equation, parts, **options))
+
+
+@complex_rule("vdot")
+def conjugate_dot(g: Builder, x: Complex, y: Complex) -> Complex:
+    return _product((0, 1), None, g, x.conjugate(), y)
+
+
+@complex_rule("linalg_vector_norm", "norm", "frobenius_norm")
+def norm(g: Builder, z: Complex, *args: Any, **kwargs: Any) -> Any:
+    return _call(g, (z, *args), kwargs, {0: modulus(g, z)})
+
+
+@complex_rule("linalg_norm")
+def any_norm(g: Builder, z: Complex, order: Any, dims: Any, *args: Any, **kwargs: Any) -> Any:
+    axes = z.real.rank if dims is None else len(dims)
+    if order in ("nuc", 2, -2) and axes != 1:
+        raise Unsupported("the singular values of a complex matrix have no translation")
+    return norm(g, z, order, dims, *args, **kwargs)
+
+
+@complex_rule("var", "prims::var")
+def variance(g: Builder, z: Complex, *args: Any, **kwargs: Any) -> Any:
+    return g.on_reals(z.real, *args, **kwargs) + g.on_reals(z.imag_or_zeros, *args, **kwargs)
+
+
+@complex_rule("std")
+def deviation(g: Builder, z: Complex, *args: Any, **kwargs: Any) -> Value:
+    parts = (g.on_reals(part, *args, **kwargs) for part in (z.real, z.imag_or_zeros))
+    return modulus(g, Complex(*parts))
 
 
 @complex_rule("size", "numel", "dim", "len", "sym_size", "sym_numel", "_shape_as_tensor")

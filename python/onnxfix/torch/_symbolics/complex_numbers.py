@@ -164,11 +164,6 @@ def direction(g: Builder, z: Complex) -> Complex:
     return z.map(lambda part: part / length)
 
 
-@complex_rule("linalg_vector_norm", "norm", "frobenius_norm")
-def norm(g: Builder, z: Complex, *args: Any, **kwargs: Any) -> Any:
-    return g.on_reals(modulus(g, z), *args, **{k: part_type(v) for k, v in kwargs.items()})
-
-
 # Comparisons
 
 
@@ -302,6 +297,12 @@ def _sinh(g: Builder, z: Complex) -> Complex:
     return Complex(sinh * g.op("Cos", y), cosh * g.op("Sin", y))
 
 
+def _tanh(g: Builder, z: Complex) -> Complex:
+    """By the addition theorem, which cannot overflow."""
+    t, cos, sin = g.op("Tanh", z.real), g.op("Cos", z.imag_or_zeros), g.op("Sin", z.imag_or_zeros)
+    return divide(g, Complex(t * cos, sin), Complex(cos, t * sin))
+
+
 def _times_i(z: Complex) -> Complex:
     return Complex(-z.imag_or_zeros, z.real)
 
@@ -313,6 +314,7 @@ _FORMULAS: dict[str, Callable[[Builder, Complex], Complex]] = {
     "log10": lambda g, z: logarithm(g, z).map(lambda part: part / math.log(10)),
     "cosh": _cosh,
     "sinh": _sinh,
+    "tanh": _tanh,
     "cos": lambda g, z: _cosh(g, _times_i(z)),
     "sin": lambda g, z: -_times_i(_sinh(g, _times_i(z))),
 }
