@@ -19,6 +19,23 @@ _COMPARISONS = 12
 _LARGEST_SIZE = 1 << 16
 
 
+def beyond_size_one(path: Path, capture: Callable[[Sizes], Path]) -> Path:
+    """Return a capture at size 2, where torch.export has relied on an axis being of size 1."""
+    larger = tuple(2 if size == 1 else size for size in path.example)
+    if larger == path.example or not path.broken_guards(larger):
+        return path
+    try:
+        other = capture(larger)
+    except Exception:  # The model does need that size.
+        return path
+    serves_example = (
+        other.has_interface_of(path)
+        and other.is_taken(path.example)
+        and other.result_shapes(path.example) == path.result_shapes(path.example)
+    )
+    return other if serves_example else path
+
+
 def explore(first: Path, names: Sequence[str], capture: Callable[[Sizes], Path]) -> list[Path]:
     """Return the paths that together serve the sizes, the default first.
 
@@ -46,7 +63,7 @@ class _Explorer:
     def __init__(self, first: Path, names: Sequence[str], capture: Callable[[Sizes], Path]) -> None:
         self.paths = [first]
         self._names, self._capture = names, capture
-        self._example = tuple(int(size.hint) for size in first.axes.values())
+        self._example = first.example
         self._refused: list[Sizes] = []
         self.samples = self._sample()
 
@@ -67,13 +84,13 @@ class _Explorer:
             if not options:
                 break
             # After a refusal, sizes that the operators are known to accept come first.
-            caution = self._broken_guards if self._refused else lambda _: 0
+            caution = self.paths[0].broken_guards if self._refused else lambda _: 0
             sizes = min(options, key=lambda s: (caution(s), -novelty(s), self._distance(s)))
             try:
                 path = self._capture(sizes)
             except Exception:  # The model does not take these sizes, or cannot be captured at them.
                 path = None
-            if path is not None and self._fits(path) and path.is_taken(sizes):
+            if path is not None and path.has_interface_of(self.paths[0]) and path.is_taken(sizes):
                 self.paths.append(path)
                 self.samples = list(dict.fromkeys([*self.samples, *self._sample()]))
                 return True
@@ -96,20 +113,10 @@ class _Explorer:
         spread = region[:: math.ceil(len(region) / _COMPARISONS)] + region[-1:]
         return all(path.steps(sizes) == other.steps(sizes) for sizes in spread)
 
-    def _fits(self, path: Path) -> bool:
-        first = self.paths[0]
-        return list(path.axes) == list(first.axes) and _results(path) == _results(first)
-
     def _distance(self, sizes: Sizes) -> float:
         """Smaller sizes count as further away, since models have minimums."""
         changes = [(new - old) / max(old, 1) for new, old in zip(sizes, self._example)]
         return sum(change if change > 0 else -8 * change for change in changes)
-
-    def _broken_guards(self, sizes: Sizes) -> int:
-        first = self.paths[0]
-        environment = next(iter(first.axes.values())).shape_env
-        checks = [*environment.guards, *environment.deferred_runtime_asserts.get(None, ())]
-        return sum(first.evaluate(check.expr, sizes) == False for check in checks)  # noqa: E712
 
     def _sample(self) -> list[Sizes]:
         """Return sizes around the example's, and around the numbers in the conditions."""
@@ -140,9 +147,3 @@ def _nearby(condition: Any, size: int, example: Sizes) -> set[int]:
     sizes = {anchor + offset for anchor in anchors for offset in (-1, 0, 1)}
     # A size of 1 often has a shortcut of its own, which is not worth a second copy of the model.
     return {n for n in (*sizes, *range(size - 2, size + 9)) if 2 <= n <= _LARGEST_SIZE} | {size}
-
-
-def _results(path: Path) -> list[Any]:
-    outputs = list(path.program.graph.nodes)[-1].args[0]
-    values = [node.meta.get("val") if hasattr(node, "meta") else node for node in outputs]
-    return [(x.dtype, x.dim()) if hasattr(x, "dtype") else type(x) for x in values]

@@ -70,21 +70,22 @@ class Capture:
                         raise failure from None
                     raise
             self.changed_the_graph = numbers.were_used or bool(decisions)
-            if not decisions:
-                return program
             return self._explore(Path(program, decisions), model, (args, kwargs), options)
         return self._stock(model, args, kwargs, **options)
 
     def _explore(self, first: Path, model: Any, example: Any, options: dict[str, Any]) -> Any:
-        names = [self._inputs[i].dynamic.get(axis) or f"{i}.{axis}" for i, axis in first.axes]
-
         def capture(sizes: Sizes) -> Path:
             args, kwargs = _resized(example, dict(zip(first.axes, sizes)))
             with _kept_live(SymbolicNumbers(), model) as (_, decisions):
                 return Path(self._stock(model, args, kwargs, **options), decisions)
 
-        self.paths = _branches.explore(first, names, capture)
-        program = self.paths[0].program
+        path = _branches.beyond_size_one(first, capture)
+        self.changed_the_graph |= path is not first
+        if path.decisions:
+            names = [self._inputs[i].dynamic.get(axis) or f"{i}.{axis}" for i, axis in path.axes]
+            self.paths = _branches.explore(path, names, capture)
+            path = self.paths[0]
+        program = path.program
         program.example_inputs = first.program.example_inputs
         return program
 

@@ -45,6 +45,34 @@ class Path:
     def symbols(self) -> list[Any]:
         return [size._expr for size in self.axes.values()]
 
+    @functools.cached_property
+    def example(self) -> Sizes:
+        return tuple(int(size.hint) for size in self.axes.values())
+
+    @functools.cached_property
+    def _results(self) -> list[Any]:
+        outputs = list(self.program.graph.nodes)[-1].args[0]
+        return [node.meta.get("val") if hasattr(node, "meta") else node for node in outputs]
+
+    def has_interface_of(self, other: Path) -> bool:
+        ours, theirs = (
+            [(x.dtype, x.dim()) if torch.is_tensor(x) else type(x) for x in path._results]
+            for path in (self, other)
+        )
+        return list(self.axes) == list(other.axes) and ours == theirs
+
+    def result_shapes(self, sizes: Sizes) -> list[Any]:
+        """Return the outputs' sizes in one list, with None for those that depend on data."""
+        dims = (dim for x in self._results if torch.is_tensor(x) for dim in x.shape)
+        values = (d if isinstance(d, int) else self.evaluate(d.node.expr, sizes) for d in dims)
+        return [None if getattr(value, "free_symbols", None) else value for value in values]
+
+    def broken_guards(self, sizes: Sizes) -> int:
+        """Count the assumptions of torch's operators that these sizes go against."""
+        environment = next(iter(self.axes.values())).shape_env
+        checks = [*environment.guards, *environment.deferred_runtime_asserts.get(None, ())]
+        return sum(self.evaluate(check.expr, sizes) == False for check in checks)  # noqa: E712
+
     def evaluate(self, expression: Any, sizes: Sizes) -> Any:
         import sympy
 
