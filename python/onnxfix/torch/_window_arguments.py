@@ -95,8 +95,9 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
         "_list_with_default",
         lambda n, sizes: n if _is_traced_size(n) else with_default(n, sizes),
     )
-    if hasattr(F, "_check_unpool_output_size"):
-        yield F, "_check_unpool_output_size", lambda *_: None
+    for check in ("_check_unpool_output_size", "assert_int_or_pair"):
+        if hasattr(F, check):
+            yield F, check, lambda *_: None
 
 
 @contextlib.contextmanager

@@ -83,7 +83,8 @@ def sum_patches(
     if not constants(kernels, dilations, paddings, strides):
         padded = [length + 2 * padding for length, padding in zip(image, paddings)]
         y = _scatter_patches(g, columns, padded, kernels, dilations, strides)
-        return pad_last(g, y, *[[-padding for padding in paddings]] * 2)
+        cuts = [-padding for padding in paddings]
+        return pad_last(g, y, cuts, cuts)
     y = g.op(
         "Col2Im", columns, image, kernels, dilations=dilations, pads=paddings * 2, strides=strides
     )
