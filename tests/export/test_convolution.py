@@ -92,7 +92,7 @@ def test_patch_size_from_the_input(path):
         side = x.shape[2] // 2
         window = {"kernel_size": side, "stride": side - 1, "padding": 1}
         patches = F.unfold(x, **window)
-        return patches, F.fold(patches, x.shape[2:], **window), F.lp_pool2d(x, 2, side)
+        return patches, F.fold(patches, x.shape[2:], **window), F.lp_pool2d(x, 2, (side, 2))
 
     inputs = [torch.randn(2, 2, 6, 7)], [torch.randn(3, 2, 9, 5)]
     assert_exports(refold, *inputs, path=path, **TORCHSCRIPT)
