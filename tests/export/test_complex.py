@@ -94,9 +94,17 @@ def test_a_script_has_no_types_to_go_by(path):
     assert_exports(script, (randn(2, 8),), (randn(3, 8),), path=path, **TORCHSCRIPT)
 
 
-def test_an_operator_without_a_complex_form_is_refused(path):
-    model = Apply(lambda x: torch.linalg.eigvals(torch.complex(x, x)).abs())
-    with pytest.raises(onnxfix.ExportError, match="no translation for complex tensors"):
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (torch.atan, "no translation for complex tensors"),
+        (lambda z: torch.addmm(z, z, z, alpha=2j), "a complex factor"),
+        (lambda z: z.scatter(0, torch.tensor([[1]]), z, reduce="multiply"), "cannot multiply"),
+    ],
+)
+def test_what_has_no_complex_form_is_refused(path, function, cause):
+    model = Apply(lambda x: function(torch.complex(x, x)).abs())
+    with pytest.raises(onnxfix.ExportError, match=cause):
         onnxfix.export(model, (randn(3, 3),), path, **TORCHSCRIPT)
 
 

@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._complex import Complex, nested, part_type, zeros_like
 from onnxfix.torch._symbolics._common import Unsupported
@@ -26,7 +28,7 @@ _LINEAR = {
         replication_pad2d replication_pad3d reshape reshape_as resolve_conj resolve_neg roll rot90
         scalar_tensor select slice split split_with_sizes squeeze stack sum swapaxes swapdims t
         take take_along_dim tensor_split tile trace transpose tril triu unbind unflatten unfold
-        unsafe_chunk unsafe_split unsqueeze view view_as vsplit vstack embedding as_strided im2col
+        unsafe_chunk unsafe_split unsqueeze view_as vsplit vstack embedding as_strided im2col
         col2im fft_fftshift fft_ifftshift prim::ConstantChunk prim::data prims::broadcast_in_dim
         prims::collapse_view prims::split_dim prims::squeeze prims::transpose prims::view_of
         prims::rev prims::sum prims::reshape prims::cat prims::clone""",
@@ -53,6 +55,9 @@ def _real_part(item: Any) -> Any:
 
 def _call(g: Builder, args: Sequence[Any], kwargs: dict[str, Any], parts: dict[int, Any]) -> Any:
     """Complex operands other than ``parts`` only lend their shape or their type."""
+    options = [arg for i, arg in enumerate(args) if i not in parts] + list(kwargs.values())
+    if any(isinstance(option, complex) and option.imag for option in options):
+        raise Unsupported("a complex factor has no translation here; multiply by it separately")
     reals = [parts[i] if i in parts else nested(_real_part, arg) for i, arg in enumerate(args)]
     return g.on_reals(*reals, **{name: _real_part(value) for name, value in kwargs.items()})
 
@@ -70,6 +75,8 @@ def _has_imaginary_part(item: Any) -> bool:
 
 
 def _linear(positions: Sequence[int], g: Builder, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("reduce") == "multiply":
+        raise Unsupported("a scatter cannot multiply complex numbers; scatter, then multiply")
     dtype = working_type(g, *args, *kwargs.values())
 
     def promoted(item: Any) -> Any:
@@ -123,6 +130,13 @@ for _positions, _names in _LINEAR.items():
     complex_rule(*_names.split())(functools.partial(_linear, _positions))
 for _roles, _names in _PRODUCTS.items():
     complex_rule(*_names.split())(functools.partial(_product, *_roles))
+
+
+@complex_rule("view")
+def view(g: Builder, z: Any, shape: Any) -> Any:
+    if isinstance(shape, (torch.dtype, int)):
+        raise Unsupported("view cannot change a complex type; use view_as_real or view_as_complex")
+    return _linear((0,), g, z, shape)
 
 
 @complex_rule("einsum")
