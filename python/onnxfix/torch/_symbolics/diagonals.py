@@ -59,6 +59,11 @@ def diagonal(g: Builder, x: Value, offset: Size, first: int, second: int) -> Val
     return g.op("Gather", reshape(g, x, [*batch, rows * columns]), sources, axis=len(batch))
 
 
+@symbolic("linalg_diagonal")
+def linalg_diagonal(g: Builder, x: Value, offset: Size, dim1: int, dim2: int) -> Value:
+    return diagonal(g, x, offset, dim1, dim2)
+
+
 def _with_diagonal(
     g: Builder, matrices: Value, line: Value, offset: int, dims: list[Size]
 ) -> Value:
