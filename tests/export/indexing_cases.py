@@ -150,7 +150,7 @@ FAMILIES = {
             lambda x: (x.split([2, x.shape[1] - 2], 1), x.split(1), x.split(2), x.chunk(2, 0)),
             lambda x: (x.tensor_split(2, 1), x.tensor_split([2], 2), x.hsplit([1, 3])),
             lambda x: (x.sum(1, True).squeeze(1), x.squeeze(1), x[:, :1].squeeze()),
-            lambda x: (x.rot90(1, (2, 1)), x.fliplr(), x.narrow(1, -2, 2)),
+            lambda x: (x.rot90(1, (2, 1)), x.fliplr(), x[0].T, x.narrow(1, -2, 2)),
             lambda x: (x.permute(0, -1, 1).transpose(0, 1), torch.linalg.diagonal(x, offset=2)),
             lambda x: x.slice_scatter(x[:, :2], 1, 1, 4, 2).select_scatter(x[..., 0], 2, -1),
         ],

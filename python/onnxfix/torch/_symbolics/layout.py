@@ -172,6 +172,11 @@ def permute_copy(g: Builder, x: Value, dims: Sequence[int]) -> Value:
     return permute(g, x, [axis_of(x, dim) for dim in dims])
 
 
+@replacement("numpy_T", only=TORCHSCRIPT)
+def reverse_axes(g: Builder, x: Value) -> Value:
+    return permute(g, x, range(rank(x))[::-1])
+
+
 @symbolic("unsqueeze_copy", only=TORCHSCRIPT)
 def unsqueeze_copy(g: Builder, x: Value, dim: int) -> Value:
     return unsqueeze(g, x, dim % (rank(x) + 1))
