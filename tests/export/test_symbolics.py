@@ -183,3 +183,11 @@ def test_opsets_with_the_same_form(
     schema, _ = _forms.resolve(name, None)
     same = [n for n in range(9, 21) if _forms.is_same_at(n, schema, dtypes, attributes, 1)]
     assert same == list(range(lowest, 21))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.1", reason="a correction is a whole number here")
+def test_a_number_is_not_taken_for_another_overloads_flag(exports: Any) -> None:
+    def model(x: torch.Tensor) -> Any:
+        return x.var(1, correction=1.5), x.std(correction=2), x.var(1, False)
+
+    exports(model, (torch.randn(3, 5),))

@@ -98,7 +98,20 @@ def matching_schemas(op: str, node: Any) -> list[Any]:
         and _signatures.is_functional(schema)
         and all(map(_fits, schema.arguments, inputs))
     ]
-    return [s for s in fitting if all(map(_has_usual_rank, s.arguments, inputs))] or fitting
+    for is_likely in (_has_usual_rank, _keeps_its_value):
+        fitting = [s for s in fitting if all(map(is_likely, s.arguments, inputs))] or fitting
+    return fitting
+
+
+def _keeps_its_value(formal: Any, value: Any) -> bool:
+    """A constant 2 is no bool, and 1.5 no int."""
+    node, convert = value.node(), _PYTHON_TYPES.get(_signatures.base_type(formal))
+    if convert not in (bool, int) or node.kind() != "prim::Constant":
+        return True
+    if not node.hasAttribute("value") or node.kindOf("value") != "t" or node.t("value").dim():
+        return True
+    number = node.t("value").item()
+    return number in (0, 1) if convert is bool else number.real % 1 == 0
 
 
 def _has_usual_rank(formal: Any, value: Any) -> bool:
