@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import onnxfix
 from export_cases import CASES
-from export_support import Apply, assert_matches, export, operators
+from export_support import Apply, assert_matches, export, needs_dynamo, operators
 from onnxfix.torch import _call_sites
 
 DYNAMIC = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n"}}, "opset_version": 11}
@@ -209,3 +209,17 @@ def test_only_calls_are_redirected(expression):
     expected = eval(f"lambda x: {expression.replace('abs(', 'shifted(')}", scope)
     with _call_sites.redirected([function], {abs: shifted}):
         assert [function(x) for x in (0, -3)] == [expected(x) for x in (0, -3)]
+
+
+@needs_dynamo
+def test_example_of_size_one_leaves_no_assumption(path):
+    def model(x):
+        return x[:, 1:].reshape(-1, 1).view(x.shape[0], -1)
+
+    (example,) = batches(1)
+    program = onnxfix.export(Apply(model), example, path, dynamo=True, **DYNAMIC).exported_program
+    size = next(iter(program.graph.nodes)).meta["val"].shape[0]
+    checks = size.node.shape_env.deferred_runtime_asserts.get(None, ())
+    assert all(check.expr.subs(size.node.expr, 3) for check in checks)
+    for inputs in batches(1, 3):
+        assert_matches(path, model, inputs)

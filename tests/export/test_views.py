@@ -130,3 +130,15 @@ def test_any_sequence_of_views_and_writes(tmp_path_factory, steps):
 
     path = tmp_path_factory.mktemp("views") / "model.onnx"
     assert_exports(model, (torch.randn(6, 7),), (torch.randn(8, 7),), path=path, **TORCHSCRIPT)
+
+
+def test_writes_to_the_parts_of_complex_numbers(path):
+    def model(x):
+        z = torch.fft.rfft(x)
+        z.imag = z.imag * 0.5
+        z.real[:, 0] = 1
+        z[:, 1:].imag[0] += 2
+        torch.view_as_real(z)[1, 2].mul_(3)
+        return torch.fft.irfft(z)
+
+    assert_exports(model, *inputs(3, 5), path=path, **TORCHSCRIPT)

@@ -19,23 +19,6 @@ _COMPARISONS = 12
 _LARGEST_SIZE = 1 << 16
 
 
-def beyond_size_one(path: Path, capture: Callable[[Sizes], Path]) -> Path:
-    """Return a capture at size 2, where torch.export has relied on an axis being of size 1."""
-    larger = tuple(2 if size == 1 else size for size in path.example)
-    if larger == path.example or not path.broken_guards(larger):
-        return path
-    try:
-        other = capture(larger)
-    except Exception:  # The model does need that size.
-        return path
-    serves_example = (
-        other.has_interface_of(path)
-        and other.is_taken(path.example)
-        and other.result_shapes(path.example) == path.result_shapes(path.example)
-    )
-    return other if serves_example else path
-
-
 def explore(first: Path, names: Sequence[str], capture: Callable[[Sizes], Path]) -> list[Path]:
     """Return the paths that together serve the sizes, the default first.
 
@@ -83,9 +66,7 @@ class _Explorer:
             options = [s for s in self.left() if novelty(s) or not only_new_outcomes]
             if not options:
                 break
-            # After a refusal, sizes that the operators are known to accept come first.
-            caution = self.paths[0].broken_guards if self._refused else lambda _: 0
-            sizes = min(options, key=lambda s: (caution(s), -novelty(s), self._distance(s)))
+            sizes = min(options, key=lambda s: (self._risk(s), -novelty(s), self._distance(s)))
             try:
                 path = self._capture(sizes)
             except Exception:  # The model does not take these sizes, or cannot be captured at them.
@@ -112,6 +93,10 @@ class _Explorer:
         region = sorted(filter(other.is_taken, self.samples))
         spread = region[:: math.ceil(len(region) / _COMPARISONS)] + region[-1:]
         return all(path.steps(sizes) == other.steps(sizes) for sizes in spread)
+
+    def _risk(self, sizes: Sizes) -> int:
+        """After a refusal, sizes that the operators are known to accept come first."""
+        return len(self.paths[0].broken_guards(sizes)) if self._refused else 0
 
     def _distance(self, sizes: Sizes) -> float:
         """Smaller sizes count as further away, since models have minimums."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch.utils import _pytree
 
 from onnxfix.torch import _branches, _decisions, _symbolic_windows
 from onnxfix.torch._interface import Input
-from onnxfix.torch._paths import Path, Sizes
+from onnxfix.torch._paths import Path
 from onnxfix.torch._state import replaced
 from onnxfix.torch._symbolic_numbers import SymbolicNumbers
 
@@ -31,6 +31,7 @@ class Capture:
         # dynamo gets the first, and the others are still to be translated.
         self.paths: list[Path] = []
         self._inputs, self._live, self._program = inputs, live, program
+        self._changed_the_code = False
         self._stock = torch.export.export
 
     @contextlib.contextmanager
@@ -52,42 +53,61 @@ class Capture:
         if self._program is not None:
             return self._program
         # Strict mode reads the bytecode itself, and follows these functions without help.
-        if self._live and not options.get("strict", True):
+        if not self._live or options.get("strict", True):
+            return self._stock(model, args, kwargs, **options)
+
+        def capture(sizes: dict[tuple[int, int], int]) -> Path:
+            example = _resized((args, kwargs), sizes) if sizes else (args, kwargs)
             numbers = SymbolicNumbers()
             with _kept_live(numbers, model) as (changed, decisions):
                 try:
-                    program = self._stock(model, args, kwargs, **options)
-                except Exception as error:
-                    if not changed and not numbers.were_used and not decisions:
-                        raise
-                    program, failure = None, error
-            if program is None:
-                try:
-                    return self._stock(model, args, kwargs, **options)
-                except Exception:
-                    # Without stand-ins, torch would also blame axes that they keep dynamic.
-                    if FIXED_AXIS in str(failure):
-                        raise failure from None
-                    raise
-            self.changed_the_graph = numbers.were_used or bool(decisions)
-            return self._explore(Path(program, decisions), model, (args, kwargs), options)
-        return self._stock(model, args, kwargs, **options)
+                    return Path(self._stock(model, *example, **options), decisions)
+                finally:
+                    self.changed_the_graph |= bool(numbers.were_used or decisions or sizes)
+                    self._changed_the_code = changed
 
-    def _explore(self, first: Path, model: Any, example: Any, options: dict[str, Any]) -> Any:
-        def capture(sizes: Sizes) -> Path:
-            args, kwargs = _resized(example, dict(zip(first.axes, sizes)))
-            with _kept_live(SymbolicNumbers(), model) as (_, decisions):
-                return Path(self._stock(model, args, kwargs, **options), decisions)
-
-        path = _branches.beyond_size_one(first, capture)
-        self.changed_the_graph |= path is not first
+        try:
+            path = self._beyond_size_one(capture) or capture({})
+        except Exception as failure:
+            if not self._changed_the_code and not self.changed_the_graph:
+                raise
+            self.changed_the_graph = False
+            try:
+                return self._stock(model, args, kwargs, **options)
+            except Exception:
+                # Without stand-ins, torch would also blame axes that they keep dynamic.
+                if FIXED_AXIS in str(failure):
+                    raise failure from None
+                raise
         if path.decisions:
-            names = [self._inputs[i].dynamic.get(axis) or f"{i}.{axis}" for i, axis in path.axes]
-            self.paths = _branches.explore(path, names, capture)
+            axes = list(path.axes)
+            names = [self._inputs[i].dynamic.get(axis) or f"{i}.{axis}" for i, axis in axes]
+            self.paths = _branches.explore(path, names, lambda s: capture(dict(zip(axes, s))))
             path = self.paths[0]
-        program = path.program
-        program.example_inputs = first.program.example_inputs
-        return program
+        path.program.example_inputs = (args, kwargs or {})
+        return path.program
+
+    def _beyond_size_one(self, capture: Callable[[Any], Path]) -> Path | None:
+        """At size 1 torch.export may assume that size, and still call the axis dynamic."""
+        example = {
+            (position, axis): item.tensor.shape[axis]
+            for position, item in enumerate(self._inputs)
+            for axis in sorted(item.dynamic)
+        }
+        if 1 not in example.values():
+            return None
+        try:
+            path = capture({axis: 2 for axis, size in example.items() if size == 1})
+        except Exception:  # The model does need that size.
+            return None
+        sizes = tuple(example.values())
+        if list(path.axes) != list(example) or not path.is_taken(sizes):
+            return None
+        # Such a guard, "not 1", comes from a test for a contiguous layout.
+        is_harmless = all(
+            type(guard).__name__ == "Unequality" for guard in path.broken_guards(sizes)
+        )
+        return path if is_harmless else None
 
 
 @contextlib.contextmanager
@@ -111,5 +131,6 @@ def _resized(example: Any, sizes: dict[tuple[int, int], int]) -> Any:
         shape = [sizes.get((position, axis), size) for axis, size in enumerate(tensor.shape)]
         if math.prod(shape) > max(_LARGEST_EXAMPLE, tensor.numel()):
             raise MemoryError(f"an example of shape {shape} is too large")
-        leaves[place] = tensor.new_empty(shape).requires_grad_(tensor.requires_grad)
+        if shape != list(tensor.shape):
+            leaves[place] = tensor.new_empty(shape).requires_grad_(tensor.requires_grad)
     return _pytree.tree_unflatten(leaves, structure)

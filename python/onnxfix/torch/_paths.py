@@ -61,17 +61,11 @@ class Path:
         )
         return list(self.axes) == list(other.axes) and ours == theirs
 
-    def result_shapes(self, sizes: Sizes) -> list[Any]:
-        """Return the outputs' sizes in one list, with None for those that depend on data."""
-        dims = (dim for x in self._results if torch.is_tensor(x) for dim in x.shape)
-        values = (d if isinstance(d, int) else self.evaluate(d.node.expr, sizes) for d in dims)
-        return [None if getattr(value, "free_symbols", None) else value for value in values]
-
-    def broken_guards(self, sizes: Sizes) -> int:
-        """Count the assumptions of torch's operators that these sizes go against."""
+    def broken_guards(self, sizes: Sizes) -> list[Any]:
+        """Return the assumptions of torch's operators that these sizes go against."""
         environment = next(iter(self.axes.values())).shape_env
         checks = [*environment.guards, *environment.deferred_runtime_asserts.get(None, ())]
-        return sum(self.evaluate(check.expr, sizes) == False for check in checks)  # noqa: E712
+        return [c.expr for c in checks if self.evaluate(c.expr, sizes) == False]  # noqa: E712
 
     def evaluate(self, expression: Any, sizes: Sizes) -> Any:
         import sympy

@@ -8,6 +8,7 @@ after a write is taken afresh.
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,7 +32,9 @@ _RESHAPES |= _CONVERSIONS | _DROPOUTS | _RESHAPES_IF_POSSIBLE
 _SWAPS = _kinds("t transpose swapaxes swapdims numpy_T mT")
 _SLICES = _kinds("slice select")
 _LISTS = _kinds("chunk split split_with_sizes unbind tensor_split hsplit vsplit dsplit")
-_VIEWS = _RESHAPES | _SWAPS | _SLICES | _LISTS
+# Between a complex tensor and real numbers.
+_PARTS = _kinds("real imag view_as_real view_as_complex")
+_VIEWS = _RESHAPES | _SWAPS | _SLICES | _LISTS | _PARTS
 _VIEWS |= _kinds("permute movedim moveaxis narrow diagonal unfold expand expand_as")
 # In place, but no element changes.
 _LAYOUT_CHANGES = _kinds("squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ detach_")
@@ -203,6 +206,8 @@ class _Rewrite(_Walk):
             return new
         if first.kind() in _RESHAPES:
             return self._add("reshape_as", old, new, old)
+        if first.kind() in _PARTS:
+            return self._with_part(first.kind().removeprefix("aten::"), new, old)
         if first.kind() in _SWAPS:
             return self._repeat(first, new, old.type()).output()
         dtype, shape = tensor_type(old)
@@ -220,6 +225,16 @@ class _Rewrite(_Walk):
         return self._add(
             "reshape_as", old, self._add("scatter", flat, flat, 0, places, values), old
         )
+
+    def _with_part(self, view: str, new: Any, old: Any) -> Any:
+        if view.startswith("view_as"):
+            return self._add(
+                "view_as_complex" if view == "view_as_real" else "view_as_real", old, new
+            )
+        if tensor_type(old)[0] == tensor_type(new)[0]:  # The real part of real numbers.
+            return new
+        parts = (new if part == view else self._add(part, new, old) for part in ("real", "imag"))
+        return self._add("complex", old, *parts)
 
     def _take_view(self, view: _Tensor, base: Any, dtype: torch.dtype | None = None) -> Any:
         def retyped(value: Any) -> Any:
@@ -273,11 +288,15 @@ def _is_identity(node: Any) -> bool:
 
 
 def _is_invertible(node: Any) -> bool:
-    return node.kind() in _RESHAPES | _SWAPS or _is_identity(node)
+    return node.kind() in _RESHAPES | _SWAPS | _PARTS or _is_identity(node)
 
 
 def _steps_to_scatter(views: list[_Tensor]) -> int:
     """Say how many views to undo at once. One scatter serves all up to the last that needs it."""
+    views = (
+        list(itertools.takewhile(lambda v: v.origin.node().kind() not in _PARTS, views))
+        or views[:1]
+    )
     needs_scatter = [not _is_invertible(view.origin.node()) for view in views]
     return len(views) - needs_scatter[::-1].index(True) if needs_scatter[0] else 1
 
@@ -303,7 +322,7 @@ def _viewed(node: Any) -> Any:
     if kind not in _VIEWS and kind not in _LAYOUT_CHANGES:
         return None
     source = node.inputsAt(0)
-    if kind in _LISTS:
+    if kind in _LISTS | _PARTS:
         return source
     before, after = source.type(), node.output().type()
     if before.kind() != "TensorType" or None in (before.strides(), after.strides()):
