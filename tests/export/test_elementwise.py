@@ -86,7 +86,7 @@ def test_binary_functions_at_the_edges(exports):
 
 
 def test_unary_functions_at_the_edges(exports):
-    names = "sinh cosh asinh atanh expm1 log1p exp2 trunc frac sign isposinf isneginf deg2rad"
+    names = "sinh cosh asinh atanh expm1 log1p exp2 trunc frac isposinf isneginf deg2rad"
     functions = [*(getattr(torch, name) for name in names.split()), F.logsigmoid]
     activations = [
         lambda x: F.softplus(x, beta=3, threshold=0.2),
@@ -99,7 +99,7 @@ def test_unary_functions_at_the_edges(exports):
 
 def test_functions_of_finite_numbers(exports):
     def model(x, y):
-        signs = torch.copysign(x, y), torch.signbit(x), torch.copysign(x, -2)
+        signs = torch.copysign(x, y), torch.signbit(x), x.sgn(), torch.copysign(x, -2)
         powers = torch.ldexp(x, y / 8), torch.float_power(x.abs(), y / 8), *torch.frexp(x)
         return *signs, *powers, torch.sinc(x), torch.addcdiv(x, y, x.exp(), value=2)
 

@@ -1,4 +1,8 @@
-"""Largest and smallest elements, and products. NaN wins, which ONNX's operators do not promise."""
+"""Largest and smallest elements, and products.
+
+What a NaN does is left to the runtime. Making it win, as in PyTorch, would turn every ArgMax into
+eight nodes, some of which NPUs lack.
+"""
 
 from __future__ import annotations
 
@@ -24,29 +28,14 @@ def _reduce(g: Builder, name: str, x: Value, dims: Sequence[int], keepdim: bool)
     return g.op(name, x, [axis_of(x, dim) for dim in dims] or None, keepdims=keepdim)
 
 
-def _nan_witness(g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
-    """Return NaN where the reduced elements hold one. Magnitudes cannot cancel into another."""
-    return _reduce(g, "ReduceSum", g.op("Abs", x), dims, keepdim)
-
-
 def _value(which: str, g: Builder, x: Value, dims: Sequence[int], keepdim: bool) -> Value:
-    data = widened(g, x)
-    best = _reduce(g, f"Reduce{which}", data, dims, keepdim)
-    if is_float(x):
-        witness = _nan_witness(g, data, dims, keepdim)
-        best = g.op("Where", g.op("IsNaN", witness), witness, best)
-    return cast(g, best, x.dtype)
+    return cast(g, _reduce(g, f"Reduce{which}", widened(g, x), dims, keepdim), x.dtype)
 
 
 def _position(which: str, g: Builder, x: Value, dim: int | None, keepdim: bool) -> Value:
     data, axis = with_axis(g, widened(g, x), dim)
     keeps_axis = keepdim and dim is not None and rank(x) > 0
     index = g.op(f"Arg{which}", data, axis=axis, keepdims=keeps_axis)
-    if is_float(x):
-        is_nan = cast(g, g.op("IsNaN", data), torch.float32)
-        first_nan = g.op("ArgMax", is_nan, axis=axis, keepdims=keeps_axis)
-        witness = _nan_witness(g, data, [axis], keeps_axis)
-        index = g.op("Where", g.op("IsNaN", witness), first_nan, index)
     return unsqueeze(g, index, *range(rank(x))) if keepdim and dim is None else index
 
 

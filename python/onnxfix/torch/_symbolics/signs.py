@@ -31,12 +31,9 @@ def positive(g: Builder, x: Value) -> Value:
     return g.op("Identity", x)
 
 
-@symbolic("sign", "sgn")
-def sign(g: Builder, x: Value) -> Value:
-    if x.dtype == torch.bool:
-        return x
-    # Sign gives NaN for NaN, and torch 0.
-    return where(g, equals(g, x, x), g.op("Sign", x), 0) if is_float(x) else g.op("Sign", x)
+@symbolic("sgn", only=TORCHSCRIPT)
+def sgn(g: Builder, x: Value) -> Value:
+    return x if x.dtype == torch.bool else g.op("Sign", x)
 
 
 @symbolic("signbit")
