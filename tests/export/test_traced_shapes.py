@@ -17,6 +17,11 @@ from export_support import TORCHSCRIPT, Apply, assert_matches, export, shapes
 OPTIONS = {"opset_version": 13, "input_names": ["x"], **TORCHSCRIPT}
 
 
+@pytest.fixture(autouse=True)
+def unfold_left_to_torch(isolated: None) -> None:
+    onnxfix.register_symbolic("aten::unfold", lambda *_: NotImplemented)
+
+
 def windows(x: Tensor) -> Tensor:
     """Torch's symbolic for unfold needs the size of the axis, and loses it in the padding."""
     return F.pad(x, (1, 1)).unfold(1, 3, 1)
