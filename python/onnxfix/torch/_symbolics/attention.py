@@ -174,7 +174,7 @@ def encoder_layer(g: Builder, x: Value, *args: Any) -> Value:
     norms, feed_forward, (mask, *mask_type) = args[9:13], args[13:17], args[17:]
 
     def attend(x: Value) -> Value:
-        options = (*attention, mask, False, False, *mask_type)
+        options: tuple[Any, ...] = (*attention, mask, False, False, *mask_type)
         return multi_head_attention(g, x, x, x, *options)[0]
 
     def mix(x: Value) -> Value:
