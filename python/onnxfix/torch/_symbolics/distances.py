@@ -54,7 +54,7 @@ def _order(p: Any) -> float:
     return 2.0 if p is None else float(p)
 
 
-def _norm(g: Builder, x: Value, p: float, axes: Sequence[int], keepdim: bool) -> Value:
+def p_norm(g: Builder, x: Value, p: float, axes: Sequence[int], keepdim: bool) -> Value:
     """No axes mean all of them."""
 
     def over(name: str, operand: Value) -> Value:
@@ -84,7 +84,7 @@ def _axes(dim: Any) -> list[int]:
 def vector_norm(
     g: Builder, x: Value, p: Any, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Value:
-    return _norm(g, working(g, x), _order(p), _axes(dim), keepdim)
+    return p_norm(g, working(g, x), _order(p), _axes(dim), keepdim)
 
 
 @symbolic_if_typed("frobenius_norm")
@@ -95,7 +95,7 @@ def frobenius_norm(g: Builder, x: Value, dim: Any = None, keepdim: bool = False)
 @symbolic("dist")
 @narrowed
 def dist(g: Builder, x: Value, y: Value, p: Any) -> Value:
-    return _norm(g, working(g, x) - working(g, y), _order(p), (), keepdim=False)
+    return p_norm(g, working(g, x) - working(g, y), _order(p), (), keepdim=False)
 
 
 @symbolic_if_typed("linalg_matrix_norm")
@@ -109,10 +109,10 @@ def matrix_norm(
     if p == "nuc" or abs(_order(p)) == 2:
         order = [*(axis for axis in range(rank(a)) if axis not in axes), *axes]
         values = svdvals(g, permute(g, a, order))
-        result = _norm(g, values, 1 if p == "nuc" else p * math.inf, [-1], keepdim=False)
+        result = p_norm(g, values, 1 if p == "nuc" else p * math.inf, [-1], keepdim=False)
         return unsqueeze(g, result, *sorted(axes)) if keepdim else result
     sums = reduce(g, "ReduceL1", working(g, a), rows if abs(p) == 1 else columns)
-    return _norm(g, sums, p * math.inf, axes, keepdim)
+    return p_norm(g, sums, p * math.inf, axes, keepdim)
 
 
 @symbolic("nuclear_norm")
@@ -145,16 +145,16 @@ def _by_differences(g: Builder, x: Value, y: Value, p: float) -> Value:
     features = known_size(x, -1) or known_size(y, -1)
     x, y = unsqueeze(g, x, rank(x) - 1), unsqueeze(g, y, rank(y) - 2)
     if features is not None and features <= 4:
-        return _norm(g, x - y, p, [-1], keepdim=False)
+        return p_norm(g, x - y, p, [-1], keepdim=False)
     step = _PARTS if features is None else min(_PARTS, math.ceil(features / 4))
     parts = [narrow(g, x, -1, i, step=step) - narrow(g, y, -1, i, step=step) for i in range(step)]
     if p == math.inf:
         # A part may be empty, and then has no maximum.
         pads = [0] * (2 * rank(parts[0]) - 1) + [1]
-        maxima = [_norm(g, g.op("Pad", part, pads), p, [-1], keepdim=True) for part in parts]
-        return _norm(g, stacked(g, maxima, -1), p, [-1], keepdim=False)
+        maxima = [p_norm(g, g.op("Pad", part, pads), p, [-1], keepdim=True) for part in parts]
+        return p_norm(g, stacked(g, maxima, -1), p, [-1], keepdim=False)
     if p in (0, 1):
-        return functools.reduce(operator.add, (_norm(g, part, p, [-1], False) for part in parts))
+        return functools.reduce(operator.add, (p_norm(g, part, p, [-1], False) for part in parts))
     powers = (part * part if p == 2 else power(g, g.op("Abs", part), p) for part in parts)
     total = functools.reduce(operator.add, (reduce(g, "ReduceSum", terms, -1) for terms in powers))
     return squeeze(g, g.op("Sqrt", total) if p == 2 else power(g, total, 1 / p), -1)
@@ -186,7 +186,7 @@ def cdist(g: Builder, x: Value, y: Value, p: float, compute_mode: int | None) ->
     are_many = [cast(g, count, torch.int64) > _FEW_POINTS for count in counts]
     cut = cast(g, ~(are_many[0] | are_many[1]), torch.int64) * _FEW_POINTS
     few = unsqueeze(g, narrow(g, x, -2, 0, cut), rank(x) - 1) - unsqueeze(g, y, rank(y) - 2)
-    near = _norm(g, few, p, [-1], keepdim=False)
+    near = p_norm(g, few, p, [-1], keepdim=False)
     return stacked(g, [near, _by_product(g, narrow(g, x, -2, cut), y)], -2)
 
 

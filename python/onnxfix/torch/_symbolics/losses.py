@@ -17,7 +17,7 @@ from onnxfix.torch._symbolics._elements import (
     where,
 )
 from onnxfix.torch._symbolics._table import symbolic
-from onnxfix.torch._symbolics.reductions import p_norm
+from onnxfix.torch._symbolics.distances import p_norm
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _NONE, _MEAN, _SUM = range(3)
@@ -163,7 +163,7 @@ def triplet_margin_loss(
     reduction: int,
 ) -> Value:
     def between(a: Value, b: Value) -> Value:
-        return p_norm(g, a - b + eps, p, [-1])
+        return p_norm(g, a - b + eps, p, [-1], False)
 
     far = between(anchor, negative)
     if swap:

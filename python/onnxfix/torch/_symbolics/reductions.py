@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,6 @@ from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     cast,
-    narrow,
     product,
     rank,
     reshape,
@@ -28,6 +26,7 @@ from onnxfix.torch._symbolics._elements import (
     where,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._symbolics.distances import p_norm
 from onnxfix.torch._versions import TORCHSCRIPT
 
 
@@ -114,26 +113,6 @@ def sum_to_size(g: Builder, x: Value, target: list[Size]) -> Value:
     return reshape(g, _reduce(g, "ReduceSum", promoted(g, x)[0], [*range(extra), *ones]), target)
 
 
-def p_norm(g: Builder, x: Value, p: float, axes: list[int], keepdim: bool = False) -> Value:
-    magnitude = g.op("Abs", x)
-    if p == 0:
-        return _reduce(g, "ReduceSum", g.cast_like(~equals(g, x, 0), x), axes, keepdim)
-    name = {1: "ReduceSum", 2: "ReduceL2", math.inf: "ReduceMax", -math.inf: "ReduceMin"}.get(p)
-    if name is not None:
-        return _reduce(g, name, magnitude, axes, keepdim)
-    return g.op("Pow", _reduce(g, "ReduceSum", _power(g, magnitude, p), axes, keepdim), 1 / p)
-
-
-def _power(g: Builder, x: Value, exponent: float) -> Value:
-    return g.op("Pow", x, cast(g, exponent, x.dtype))
-
-
-@symbolic("dist", only=TORCHSCRIPT)
-def dist(g: Builder, x: Value, y: Value, p: float) -> Value:
-    gap = g.op("Sub", *as_floats(g, x, y))
-    return p_norm(g, gap, p, _axes(gap, None))
-
-
 @symbolic("pairwise_distance", only=TORCHSCRIPT)
 def pairwise_distance(g: Builder, x: Value, y: Value, p: float, eps: float, keep: bool) -> Value:
     gap = g.op("Sub", *as_floats(g, x, y)) + eps
@@ -145,18 +124,3 @@ def renorm(g: Builder, x: Value, p: float, dim: int, most: float) -> Value:
     others = [axis for axis in range(rank(x)) if axis != dim % rank(x)]
     length = p_norm(g, x, p, others, keepdim=True)
     return x * where(g, length > most, most / (length + 1e-7), 1)
-
-
-@symbolic("trapezoid", "trapz", only=TORCHSCRIPT)
-def trapezoid(g: Builder, y: Value, x: Value | None = None, *, dim: int, dx: Any = 1) -> Value:
-    (y,) = as_floats(g, y)
-    axis = dim % rank(y) - rank(y)
-    if x is None or not isinstance(x, Value) or x.rank == 0:
-        widths = cast(g, dx if x is None else x, y.dtype)
-    else:
-        x = g.cast_like(x, y)
-        if x.rank == 1:
-            x = g.op("Reshape", x, [-1] + [1] * (-axis - 1))
-        widths = narrow(g, x, axis, 1) - narrow(g, x, axis, 0, -1)
-    heights = narrow(g, y, axis, 1) + narrow(g, y, axis, 0, -1)
-    return _reduce(g, "ReduceSum", heights * widths, [axis]) / 2
