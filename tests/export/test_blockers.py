@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 import onnxfix
 from export_support import HAS_DYNAMO, TORCHSCRIPT, Apply, export, needs_dynamo
-from onnxfix.torch import _collecting, _places, _wording
+from onnxfix.torch._diagnosing import _collecting, _places, _wording
 from onnxfix.torch._symbolics._common import Unsupported
 
 pytestmark = pytest.mark.skipif(not hasattr(torch, "library"), reason="needs torch.library")

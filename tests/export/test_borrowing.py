@@ -5,7 +5,8 @@ import torch
 
 import onnxfix
 from export_support import Apply, assert_exports, needs_dynamo
-from onnxfix.torch import _borrowing, _registry
+from onnxfix.torch import _registry
+from onnxfix.torch._translating import _borrowing
 
 pytestmark = needs_dynamo
 

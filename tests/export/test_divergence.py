@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 import onnxfix
 from export_support import TORCHSCRIPT, Apply, needs_dynamo
-from onnxfix.torch import _divergence, _stepwise, _watching
+from onnxfix.torch._diagnosing import _divergence, _stepwise, _watching
 
 pytestmark = pytest.mark.skipif(not _watching.CAN_WATCH, reason="needs torch 1.12")
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import onnxfix
 from export_cases import CASES
 from export_support import Apply, assert_matches, export, needs_dynamo, operators
-from onnxfix.torch import _call_sites
+from onnxfix.torch._capturing import _call_sites
 
 DYNAMIC = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n"}}, "opset_version": 11}
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 import onnxfix
 from export_support import TORCHSCRIPT, Apply, assert_matches, export, needs_dynamo, operators
-from onnxfix.torch import _forms
+from onnxfix.torch._translating import _forms
 
 
 def hypot(g: Any, x: Any, y: Any) -> Any:

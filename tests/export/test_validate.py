@@ -13,7 +13,7 @@ import torch
 import onnxfix
 from export_support import TORCHSCRIPT, Apply, export
 from onnxfix import _validation
-from onnxfix.torch import _checks
+from onnxfix.torch._validating import _checks
 
 
 @pytest.fixture

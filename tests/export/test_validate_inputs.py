@@ -14,7 +14,7 @@ from torch import nn
 
 import onnxfix
 from export_support import TORCHSCRIPT, Apply, export, needs_dynamo
-from onnxfix.torch import _axes, _other_sizes, _other_values
+from onnxfix.torch._validating import _axes, _other_sizes, _other_values
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 

@@ -15,7 +15,7 @@ from torch.utils import _pytree
 
 import onnxfix
 from export_support import TORCHSCRIPT, Apply, export, input_shapes, needs_dynamo, run
-from onnxfix.torch import _rounding, _trials
+from onnxfix.torch._validating import _rounding, _trials
 
 needs_interception = pytest.mark.skipif(
     _rounding._interceptor() is None, reason="this torch cannot intercept operators"

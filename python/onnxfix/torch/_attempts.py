@@ -13,11 +13,13 @@ from onnxfix._errors import Error, FallbackWarning
 from onnxfix._model import Model
 from onnxfix._report import Report
 from onnxfix._validation import CannotRun
-from onnxfix.torch import _axes, _diagnosis, _divergence, _dynamo, _failures, _opening, _torchscript
-from onnxfix.torch._checks import Checks, Grade, Verdict
+from onnxfix.torch import _dynamo, _failures, _opening, _torchscript
+from onnxfix.torch._diagnosing import _diagnosis, _divergence
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._state import preserved
-from onnxfix.torch._trials import Trials
+from onnxfix.torch._validating import _axes
+from onnxfix.torch._validating._checks import Checks, Grade, Verdict
+from onnxfix.torch._validating._trials import Trials
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
 
 _EXPORTERS = {DYNAMO: _dynamo.export, TORCHSCRIPT: _torchscript.export}

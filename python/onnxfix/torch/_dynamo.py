@@ -11,25 +11,16 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch import (
-    _dynamo_translation,
-    _interface,
-    _joining,
-    _paths,
-    _registry,
-    _scalar_translation,
-    _stand_ins,
-    _trees,
-    _versions,
-    _weights,
-)
-from onnxfix.torch._capture import FIXED_AXIS, Capture
+from onnxfix.torch import _interface, _registry, _trees, _versions, _weights
+from onnxfix.torch._capturing import _joining, _paths, _stand_ins
+from onnxfix.torch._capturing._capture import FIXED_AXIS, Capture
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
+from onnxfix.torch._translating import _dynamo_translation, _scalar_translation
 from onnxfix.torch._versions import DYNAMO
 
 
-def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExport:
+def export(request: Request, _path: Path, _earlier: RawExport | None) -> RawExport:
     model = request.model
     is_program = _versions.is_exported_program(model)
     is_fallback = request.first_choice != DYNAMO
@@ -51,7 +42,7 @@ def export(request: Request, path: Path, _earlier: RawExport | None) -> RawExpor
             if not value.uses() and value not in graph.outputs:
                 graph.inputs.remove(value)
     _expose_weights(request, graph)
-    open_model = _weights.hand_over(program, path)
+    open_model = _weights.hand_over(program)
 
     return RawExport(
         open_model,

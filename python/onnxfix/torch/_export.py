@@ -15,8 +15,8 @@ from onnxfix._model import Model, check_options
 from onnxfix._report import Report
 from onnxfix.torch import _output
 from onnxfix.torch._attempts import Attempts
-from onnxfix.torch._checks import Checks
 from onnxfix.torch._request import Request
+from onnxfix.torch._validating._checks import Checks
 
 # Torch's exporters keep their state in globals, and so do the hooks into them.
 _exporting = threading.RLock()

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxfix._errors import OptionError
-from onnxfix.torch import _complex
 from onnxfix.torch._symbolics import BUILT_IN
 from onnxfix.torch._symbolics._table import COMPLEX_RULES
+from onnxfix.torch._translating import _complex
 
 Symbolic = Callable[..., Any]
 

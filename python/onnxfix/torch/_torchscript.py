@@ -15,12 +15,13 @@ import torch
 from torch.utils import _pytree
 
 from onnxfix._model import load
-from onnxfix.torch import _custom_types, _dtypes, _interface, _registry, _trees, _versions
+from onnxfix.torch import _dtypes, _interface, _registry, _trees, _versions
+from onnxfix.torch._capturing._tracing import Tracer
 from onnxfix.torch._interface import Input
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._state import replaced
-from onnxfix.torch._torchscript_translation import Translator
-from onnxfix.torch._tracing import Tracer
+from onnxfix.torch._translating import _custom_types
+from onnxfix.torch._translating._torchscript_translation import Translator
 from onnxfix.torch._versions import TORCHSCRIPT
 
 # Few of torch's symbolics begin later than this, and the core converts the graph back down.

@@ -6,7 +6,6 @@ import functools
 import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -27,7 +26,7 @@ _NAMED_TYPES = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-def hand_over(program: Any, _scratch: Path | None = None) -> Callable[[], Model]:
+def hand_over(program: Any) -> Callable[[], Model]:
     """Return a function that opens the program's model."""
     from onnxscript import ir
 

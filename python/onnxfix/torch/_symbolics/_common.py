@@ -13,7 +13,7 @@ from typing import Any, Union
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._translating._builder import Builder, Value
 
 Size = Union[int, Value]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import cast
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def common_dtype(*operands: Any) -> torch.dtype | None:

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported, cast
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def working(g: Builder, x: Any) -> Value:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import narrow, rank
 from onnxfix.torch._symbolics._floats import is_double, nonzero
 from onnxfix.torch._symbolics._matrices import batched_like, identity, reduce, stacked
+from onnxfix.torch._translating._builder import Builder, Value
 
 # A sweep has a round of 22 nodes for each row.
 LARGEST_SIDE = 64

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -23,6 +22,7 @@ from onnxfix.torch._symbolics._common import (
     unsqueeze,
 )
 from onnxfix.torch._symbolics._floats import checked, equals, is_double, where, working
+from onnxfix.torch._translating._builder import Builder, Value
 
 # The graph grows by 6 to 25 nodes with each step.
 MOST_STEPS = 256

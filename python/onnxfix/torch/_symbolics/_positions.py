@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -26,6 +25,7 @@ from onnxfix.torch._symbolics._common import (
     with_shape,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _WITH_WHERE = range(9, sys.maxsize)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, arange, cast, rank
 from onnxfix.torch._symbolics._spatial import trailing
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 class Stretch(NamedTuple):

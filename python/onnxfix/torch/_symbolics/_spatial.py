@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
+from onnxfix.torch._capturing._window_arguments import fixed_size
 from onnxfix.torch._symbolics._common import Size, cast, narrow, rank, size, unsqueeze
-from onnxfix.torch._window_arguments import fixed_size
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def per_axis(g: Builder, given: Any, count: int) -> list[Size]:

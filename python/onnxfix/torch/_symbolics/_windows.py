@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     arange,
@@ -20,6 +19,7 @@ from onnxfix.torch._symbolics._common import (
     sizes,
 )
 from onnxfix.torch._symbolics._spatial import spatial_sizes, trailing, widened
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 class Windows(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -25,6 +24,7 @@ from onnxfix.torch._symbolics._common import (
     unsqueeze,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _ATTENTION_OPERATOR_SINCE = 23

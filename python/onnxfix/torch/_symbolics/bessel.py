@@ -12,10 +12,10 @@ from collections.abc import Callable
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._approximation import Reference, fitted
 from onnxfix.torch._symbolics._floats import equals, is_infinite, narrowed, patched, where, working
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 # Where the two forms meet, for I, for K, for J and Y, and for Ai.
 _I_END, _K_END, _WAVE_END, _AIRY_END = 8.0, 2.0, 4.0, 2.0

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
-from onnxfix.torch._complex import Complex, nested, part_type, zeros_like
 from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._symbolics._table import complex_rule
 from onnxfix.torch._symbolics.complex_numbers import as_complex, modulus, working_type
+from onnxfix.torch._translating._builder import Builder, Value
+from onnxfix.torch._translating._complex import Complex, nested, part_type, zeros_like
 
 # By the positions of the arguments whose elements reach the result.
 _LINEAR = {

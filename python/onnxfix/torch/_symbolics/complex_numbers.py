@@ -8,10 +8,16 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
-from onnxfix.torch._complex import Complex, from_pairs, is_complex_type, part_type, to_pairs
 from onnxfix.torch._symbolics._common import Unsupported, cast
 from onnxfix.torch._symbolics._table import complex_rule, symbolic
+from onnxfix.torch._translating._builder import Builder, Value
+from onnxfix.torch._translating._complex import (
+    Complex,
+    from_pairs,
+    is_complex_type,
+    part_type,
+    to_pairs,
+)
 
 _LARGEST_UNROLLED_POWER = 64
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     permute,
@@ -26,6 +25,7 @@ from onnxfix.torch._symbolics._spatial import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.patches import patches, sum_patches
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     arange,
@@ -32,6 +31,7 @@ from onnxfix.torch._symbolics._positions import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.indexing import nonzero
+from onnxfix.torch._translating._builder import Builder, Value
 
 # Older onnxruntime has Trilu for float32, float64 and int64 only.
 _FOR_TRILU: dict[torch.dtype | None, torch.dtype] = {

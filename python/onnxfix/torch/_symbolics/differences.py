@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import along, axis_of, cast, narrow, rank, unsqueeze
 from onnxfix.torch._symbolics._positions import is_float, widened
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Unsupported,
     cast,
@@ -41,6 +40,7 @@ from onnxfix.torch._symbolics._matrices import (
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.elimination import inverse
 from onnxfix.torch._symbolics.singular_values import svdvals
+from onnxfix.torch._translating._builder import Builder, Value
 
 # Up to this many points on both sides, torch subtracts them; above, it expands the square.
 _FEW_POINTS = 25

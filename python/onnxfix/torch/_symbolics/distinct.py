@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import cast, full, narrow, rank, reshape, size, sizes
 from onnxfix.torch._symbolics._positions import (
     ascending,
@@ -20,6 +19,7 @@ from onnxfix.torch._symbolics._positions import (
     with_axis,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 Triple = tuple[Value, Value, Value]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._elements import (
     as_floats,
     equals,
@@ -17,6 +16,7 @@ from onnxfix.torch._symbolics._elements import (
     where,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 # Despite its name, floor_divide rounded towards zero before torch 1.13.

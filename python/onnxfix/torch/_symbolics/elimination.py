@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     cast,
     narrow,
@@ -50,6 +49,7 @@ from onnxfix.torch._symbolics._matrices import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.triangular import substitute
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 class _Factors(NamedTuple):

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     arange,
     cast,
@@ -21,6 +20,7 @@ from onnxfix.torch._symbolics._common import (
 )
 from onnxfix.torch._symbolics._spatial import trailing, widened
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _SUM, _MEAN, _MAX = range(3)

@@ -6,10 +6,10 @@ import math
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._approximation import fitted, log1p
 from onnxfix.torch._symbolics._floats import equals, is_double, narrowed, where, working
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 _ROOT_HALF = math.sqrt(0.5)
 # x in [0, inf] is mapped to 1 / (x + this), where the scaled function is close to a polynomial.

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import axis_of, cast, rank, unsqueeze
 from onnxfix.torch._symbolics._positions import (
     is_float,
@@ -19,6 +18,7 @@ from onnxfix.torch._symbolics._positions import (
     widened,
     with_axis,
 )
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def _reduce(g: Builder, name: str, x: Value, dims: Sequence[int], keepdim: bool) -> Value:

@@ -9,8 +9,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
-from onnxfix.torch._complex import Complex, from_pairs, to_pairs
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -27,6 +25,8 @@ from onnxfix.torch._symbolics._common import (
     unsqueeze,
 )
 from onnxfix.torch._symbolics._table import complex_rule, symbolic
+from onnxfix.torch._translating._builder import Builder, Value
+from onnxfix.torch._translating._complex import Complex, from_pairs, to_pairs
 
 # An axis, and the length of the signal along it.
 Extent = tuple[int, Size]

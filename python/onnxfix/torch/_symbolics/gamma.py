@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._approximation import fitted, horner
 from onnxfix.torch._symbolics._common import Unsupported, rank, unsqueeze
 from onnxfix.torch._symbolics._floats import (
@@ -22,6 +21,7 @@ from onnxfix.torch._symbolics._floats import (
     working,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 # From here on, the asymptotic series reach the precision of float64.
 LARGE = 10

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -27,6 +26,7 @@ from onnxfix.torch._symbolics._positions import as_size, extended, flatten, larg
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.scatters import scatter_into
 from onnxfix.torch._symbolics.searches import search
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

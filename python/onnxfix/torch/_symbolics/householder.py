@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import narrow, rank, size, unsqueeze
 from onnxfix.torch._symbolics._floats import equals, nonzero, where, working
 from onnxfix.torch._symbolics._matrices import (
@@ -22,6 +21,7 @@ from onnxfix.torch._symbolics._matrices import (
     triangle,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def _reflect(g: Builder, x: Value, vector: Value, tau: Value) -> Value:

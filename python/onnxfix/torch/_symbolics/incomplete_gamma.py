@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._approximation import exp_excess, log1p
 from onnxfix.torch._symbolics._common import rank, unsqueeze
 from onnxfix.torch._symbolics._floats import (
@@ -26,6 +25,7 @@ from onnxfix.torch._symbolics.gamma import (
     lgamma_of_positive,
     stirling_remainder,
 )
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def _by_series(g: Builder, a: Value, x: Value, log_gamma: Value) -> tuple[Value, Value]:

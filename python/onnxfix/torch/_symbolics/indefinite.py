@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import cast, rank, unsqueeze
 from onnxfix.torch._symbolics._floats import equals, nonzero, where, working
 from onnxfix.torch._symbolics._matrices import (
@@ -30,6 +29,7 @@ from onnxfix.torch._symbolics._matrices import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.elimination import eliminate
+from onnxfix.torch._translating._builder import Builder, Value
 
 # A step has some 80 nodes.
 _LARGEST_SIDE = 64

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     arange,
@@ -46,6 +45,7 @@ from onnxfix.torch._symbolics._positions import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.scatters import scatter_slices
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 Indices = Sequence["Value | None"]

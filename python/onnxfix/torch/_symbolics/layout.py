@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics import _positions
 from onnxfix.torch._symbolics._common import (
     END,
@@ -36,6 +35,7 @@ from onnxfix.torch._symbolics._positions import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.scatters import scatter_slices
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import along, cast, rank, size, unsqueeze
 from onnxfix.torch._symbolics._elements import (
     as_floats,
@@ -18,6 +17,7 @@ from onnxfix.torch._symbolics._elements import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.distances import p_norm
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _NONE, _MEAN, _SUM = range(3)

@@ -7,7 +7,6 @@ import math
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported, cast, rank, reshape, size, unsqueeze
 from onnxfix.torch._symbolics._floats import (
     checked,
@@ -30,6 +29,7 @@ from onnxfix.torch._symbolics._matrices import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.elimination import inverse
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _MOST_SQUARINGS = 32

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import along, cast, product, rank, reshape, sizes
 from onnxfix.torch._symbolics._spatial import widened
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.norms import instance_norm, scale_and_shift
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

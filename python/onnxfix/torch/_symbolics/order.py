@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     cast,
@@ -35,6 +34,7 @@ from onnxfix.torch._symbolics._positions import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.distinct import starts_a_run
+from onnxfix.torch._translating._builder import Builder, Value
 
 Pair = tuple[Value, Value]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     arange,
@@ -31,6 +30,7 @@ from onnxfix.torch._symbolics._spatial import (
     with_batch,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def patches(

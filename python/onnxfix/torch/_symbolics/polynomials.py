@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported
 from onnxfix.torch._symbolics._floats import checked, is_double, narrowed, where, working
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 _HIGHEST_DEGREE = 512
 # A degree in a tensor may be any, so that the graph has to compute all up to a bound.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics import _windows
 from onnxfix.torch._symbolics._common import Size, arange, product, quotient
 from onnxfix.torch._symbolics._spatial import (
@@ -20,6 +19,7 @@ from onnxfix.torch._symbolics._spatial import (
     with_batch,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 class Slide(NamedTuple):

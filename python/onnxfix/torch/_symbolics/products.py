@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import cast, rank, reshape, sizes, unsqueeze
 from onnxfix.torch._symbolics._elements import promoted
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

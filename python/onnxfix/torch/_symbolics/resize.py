@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics import _resampling
 from onnxfix.torch._symbolics._common import Size, cast, quotient, with_shape
 from onnxfix.torch._symbolics._resampling import Stretch
 from onnxfix.torch._symbolics._spatial import is_single_or_less, per_axis, spatial_sizes
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.adaptive_pooling import adaptive_avg_pool
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 # The mode and the number of spatial axes.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, with_shape
 from onnxfix.torch._symbolics._spatial import per_axis
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 # In the order of PyTorch's enumerations.

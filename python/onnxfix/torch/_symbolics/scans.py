@@ -6,8 +6,6 @@ import functools
 
 import torch
 
-from onnxfix.torch._builder import PINNED_DOMAIN, Builder, Value
-from onnxfix.torch._forms import schema_at
 from onnxfix.torch._symbolics._common import cast, narrow, size
 from onnxfix.torch._symbolics._positions import (
     is_float,
@@ -18,6 +16,8 @@ from onnxfix.torch._symbolics._positions import (
     with_axis,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import PINNED_DOMAIN, Builder, Value
+from onnxfix.torch._translating._forms import schema_at
 
 _LONGEST_AXIS = 2**31
 

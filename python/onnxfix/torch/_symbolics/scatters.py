@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     along,
     axis_of,
@@ -38,6 +37,7 @@ from onnxfix.torch._symbolics._positions import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.searches import search
+from onnxfix.torch._translating._builder import Builder, Value
 
 _REDUCTIONS = {
     **dict.fromkeys(("add", "sum", "mean"), "add"),

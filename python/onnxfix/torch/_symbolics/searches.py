@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     cast,
     full,
@@ -27,6 +26,7 @@ from onnxfix.torch._symbolics._positions import (
     widened,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 # Up to this many candidates, each value is compared with them all.
 _FEW = 16

@@ -6,8 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
-from onnxfix.torch._complex import Complex, from_pairs, to_pairs
 from onnxfix.torch._symbolics import fourier
 from onnxfix.torch._symbolics._common import (
     END,
@@ -28,6 +26,8 @@ from onnxfix.torch._symbolics._common import (
 )
 from onnxfix.torch._symbolics._table import complex_rule, symbolic
 from onnxfix.torch._symbolics.fourier import pad_axis
+from onnxfix.torch._translating._builder import Builder, Value
+from onnxfix.torch._translating._complex import Complex, from_pairs, to_pairs
 
 _PAD_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap", "constant": "constant"}
 

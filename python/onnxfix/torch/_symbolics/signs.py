@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Unsupported, cast
 from onnxfix.torch._symbolics._elements import (
     as_floats,
@@ -21,6 +20,7 @@ from onnxfix.torch._symbolics._elements import (
     where,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 _LOGICAL = {"and": "And", "or": "Or", "xor": "Xor", "not": "Not"}

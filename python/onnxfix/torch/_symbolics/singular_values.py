@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -36,6 +35,7 @@ from onnxfix.torch._symbolics._matrices import (
 )
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.elimination import is_vectors
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def _extreme(g: Builder, name: str, first: Size, second: Size) -> Size:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     END,
     Size,
@@ -24,6 +23,7 @@ from onnxfix.torch._symbolics._positions import (
     squeeze,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 

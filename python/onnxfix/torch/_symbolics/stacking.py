@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     along,
@@ -23,6 +22,7 @@ from onnxfix.torch._symbolics._common import (
 )
 from onnxfix.torch._symbolics._elements import promoted
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import TORCHSCRIPT
 
 # For each operator, the axes that it adds to an operand of rank 0, 1 and 2.

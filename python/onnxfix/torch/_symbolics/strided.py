@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -26,6 +25,7 @@ from onnxfix.torch._symbolics._positions import (
     replacement,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import DYNAMO
 
 

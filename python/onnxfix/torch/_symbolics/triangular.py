@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._floats import narrowed, working
 from onnxfix.torch._symbolics._matrices import (
     batched_like,
@@ -19,6 +18,7 @@ from onnxfix.torch._symbolics._matrices import (
     triangle,
 )
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def substitute(g: Builder, a: Value, b: Value, upper: bool, unit: bool = False) -> Value:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, full, product, reshape, sizes
 from onnxfix.torch._symbolics._spatial import per_axis, spatial_sizes
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 def _scatter_into(g: Builder, x: Value, indices: Value, plane: list[Size], **how: Any) -> Value:

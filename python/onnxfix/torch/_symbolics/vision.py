@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import (
     Size,
     Unsupported,
@@ -23,6 +22,7 @@ from onnxfix.torch._symbolics._common import (
 )
 from onnxfix.torch._symbolics._spatial import constants, pad_last, spatial_sizes
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 
 @symbolic("torchvision::deform_conv2d")

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import Size, Unsupported, arange, cast
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 
 # Applies the ONNX operator of that name. The formulas serve both values and tensors.
 Apply = Callable[[str, Any], Any]

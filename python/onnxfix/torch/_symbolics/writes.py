@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxfix.torch._builder import Builder, Value
 from onnxfix.torch._symbolics._common import cast, expand, sizes
 from onnxfix.torch._symbolics._table import symbolic
+from onnxfix.torch._translating._builder import Builder, Value
 from onnxfix.torch._versions import DYNAMO
 
 

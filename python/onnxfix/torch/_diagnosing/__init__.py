@@ -1,0 +1,1 @@
+"""Explain a failure or a mismatch in terms of the user's model."""

@@ -1,0 +1,1 @@
+"""Run symbolics inside either exporter's translation to ONNX."""

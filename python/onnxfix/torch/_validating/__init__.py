@@ -1,0 +1,1 @@
+"""Hold an export against the eager model."""
