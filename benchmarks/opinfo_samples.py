@@ -82,7 +82,7 @@ def _draw(op: Any, seed: int) -> list[Any]:
     torch.manual_seed(seed)
     random.seed(seed)
     np.random.seed(seed)
-    drawn = op.sample_inputs("cpu", torch.float32, set_seed=False)
+    drawn = op.sample_inputs_func(op, "cpu", torch.float32, False)
     return [((s.input, *s.args), s.kwargs) for s in itertools.islice(drawn, _SAMPLES_LOOKED_AT)]
 
 

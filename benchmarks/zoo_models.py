@@ -52,7 +52,7 @@ def _add_image_model(name: str, build: Callable[[], nn.Module], only: tuple[int,
 
 _CLASSIFIERS = """alexnet convnext_tiny densenet121 efficientnet_b0 efficientnet_v2_s googlenet
     inception_v3 mnasnet0_5 mobilenet_v2 mobilenet_v3_small regnet_y_400mf resnet18 resnext50_32x4d
-    wide_resnet50_2 shufflenet_v2_x0_5 squeezenet1_1 swin_t swin_v2_t vgg11"""
+    wide_resnet50_2 shufflenet_v2_x0_5 squeezenet1_1 vgg11"""
 _OPTIONS: dict[str, dict[str, Any]] = {
     "googlenet": {"init_weights": False},
     "inception_v3": {"init_weights": False},
@@ -60,13 +60,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 for _name in _CLASSIFIERS.split():
     _build = functools.partial(vision.get_model, _name, **_OPTIONS.get(_name, {}))
     _add_image_model(f"torchvision/{_name}", _build)
-for _name in ("maxvit_t", "vit_b_32"):
+for _name in ("maxvit_t", "swin_t", "swin_v2_t", "vit_b_32"):
     _add_image_model(f"torchvision/{_name}", functools.partial(vision.get_model, _name), (224, 224))
 for _name in ("deeplabv3_mobilenet_v3_large", "fcn_resnet50", "lraspp_mobilenet_v3_large"):
     _build = functools.partial(vision.get_model, _name, weights_backbone=None)
     _add_image_model(f"torchvision/{_name}", _build)
 
-for _name in ("r3d_18", "mc3_18", "r2plus1d_18", "s3d", "swin3d_t"):
+for _name in ("r3d_18", "mc3_18", "r2plus1d_18", "s3d"):
     _sizes = (
         ((1, 16, 224, 224), (2, 18, 200, 232))
         if _name == "s3d"
@@ -74,6 +74,7 @@ for _name in ("r3d_18", "mc3_18", "r2plus1d_18", "s3d", "swin3d_t"):
     )
     _build = functools.partial(vision.get_model, _name)
     ZOO[f"torchvision/{_name}"] = Entry(_build, _pixels, _sizes, (_CLIP,))
+_add_image_model("torchvision/swin3d_t", vision.video.swin3d_t, (8, 112, 112))
 _add_image_model("torchvision/mvit_v2_s", vision.video.mvit_v2_s, (16, 224, 224))
 
 

@@ -14,6 +14,7 @@ from onnxfix._model import Model
 from onnxfix._report import Report
 from onnxfix._validation import CannotRun
 from onnxfix.torch import _dynamo, _failures, _opening, _torchscript
+from onnxfix.torch._capturing import _effort
 from onnxfix.torch._diagnosing import _diagnosis, _divergence
 from onnxfix.torch._request import RawExport, Request
 from onnxfix.torch._state import preserved
@@ -56,8 +57,15 @@ class Attempts:
     def best(self) -> Attempt:
         """Return the export to deliver, having warned of its faults, or raise."""
         request = self._request
-        for exporter in request.exporters:
-            attempt = self._make(exporter)
+        waiting = list(request.exporters)
+        while waiting:
+            exporter = waiting.pop(0)
+            try:
+                # The tracer freezes more, so it goes ahead only where its result is checked.
+                attempt = self._make(exporter, may_wait=bool(waiting) and self._runs_model)
+            except _effort.TooSlow:
+                waiting.append(exporter)
+                continue
             if attempt is not None:
                 self._judge(attempt)
                 self._made.append(attempt)
@@ -68,6 +76,7 @@ class Attempts:
             cause = self._failures[request.first_choice]
             raise _diagnosis.failure(request, self._failures, self._fix) from cause
 
+        self._made.sort(key=lambda attempt: request.exporters.index(attempt.exporter))
         first, last = self._made[0], self._made[-1]
         best = last if last.verdict.beats(first.verdict) else first
         if best.exporter != request.first_choice:
@@ -78,13 +87,15 @@ class Attempts:
         best.report.exporter, best.report.max_error = best.exporter, best.verdict.max_error
         return best
 
-    def _make(self, exporter: str) -> Attempt | None:
+    def _make(self, exporter: str, may_wait: bool) -> Attempt | None:
         request, earlier = self._request, _without_clashes(self._earlier)
         path = self._folder / exporter / "raw.onnx"
-        path.parent.mkdir()
+        path.parent.mkdir(exist_ok=True)
+        is_bounded = may_wait and exporter == DYNAMO
         with contextlib.ExitStack() as on_failure:
             try:
                 with (
+                    _effort.bounded() if is_bounded else contextlib.nullcontext(),
                     request.preserving_state(),
                     _opening.objects_opened(request.model, (request.args, request.kwargs)),
                     _diagnosis.explaining(request, exporter),
@@ -92,6 +103,8 @@ class Attempts:
                     self._earlier = raw = _EXPORTERS[exporter](request, path, earlier)
                 model = on_failure.enter_context(raw.open())
                 report = self._fix(model)
+            except _effort.TooSlow:
+                raise
             except Exception as error:
                 if isinstance(error, Error):  # The scratch file's name would only confuse.
                     error.args = (str(error).removeprefix(f"{path}: "),)
@@ -119,9 +132,8 @@ class Attempts:
         try:
             # The runs inside share this one copy of the parameters.
             with preserved(self._request.model, ()), warnings.catch_warnings():
-                warnings.simplefilter(
-                    "ignore"
-                )  # The model's, about inputs that are not the user's.
+                # The model would warn about inputs that are not the user's.
+                warnings.simplefilter("ignore")
                 trials = Trials(
                     self._request, attempt.raw, attempt.exporter, runnable, path, tolerances
                 )
@@ -134,8 +146,10 @@ class Attempts:
     def _why_not(self, exporter: str) -> str:
         if exporter in self._failures:
             return _diagnosis.brief(self._request, exporter, self._failures[exporter])
-        verdict = next(attempt.verdict for attempt in self._made if attempt.exporter == exporter)
-        _, fault = verdict.faults()[0]
+        made = next((attempt for attempt in self._made if attempt.exporter == exporter), None)
+        if made is None:
+            return "dynamo was slow to follow the model's dynamic sizes; dynamo=True waits for it."
+        _, fault = made.verdict.faults()[0]
         return f"With the {exporter} exporter: {fault}"
 
     def _notes(self, best: Attempt) -> list[str]:
