@@ -67,6 +67,7 @@ class TorchScriptBuilder(Builder):
     def __init__(self, graph: Any, opset: int, exporter_opset: int, example: Example) -> None:
         super().__init__(opset, exporter_opset, example)
         self._graph = graph
+        self._has_unknown_nodes = False
 
     def unwrap(self, result: Any, node: Any) -> Any:
         """Return a symbolic's result as the translation of ``node``."""
@@ -102,8 +103,11 @@ class TorchScriptBuilder(Builder):
         inputs = [self._absent() if value is None else value._handle for value in node.inputs]
         attributes = {f"{name}_{node.kinds[name]}": v for name, v in node.attributes.items()}
         domain = node.domain
-        if not domain and _is_on_double_scalars(node):
+        # Torch counts an operand that it could not infer as empty, and later divides by the sum.
+        is_miscounted = node.name == "Concat" and self._has_unknown_nodes
+        if not domain and (is_miscounted or _is_on_double_scalars(node)):
             domain = f"{PINNED_DOMAIN}{self._exporter_opset}"
+        self._has_unknown_nodes |= bool(domain)
         name = f"{domain}::{node.name}" if domain else node.name
         outputs = as_list(self._graph.op(name, *inputs, outputs=len(node.results), **attributes))
         for output, (dtype, shape) in zip(outputs, node.results):
