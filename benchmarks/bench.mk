@@ -28,6 +28,7 @@ bench: .envs/bench/ready
 
 bench-export: .envs/bench/ready
 	$(BENCH_PYTHON) -m pip install -q --force-reinstall --no-deps .
+	rm -rf build/results
 	$(BENCH_PYTHON) -m benchmarks.opinfo --results build/results/opinfo --opsets 11 17 \
 		--tools onnxfix onnxfix-torchscript dynamo torchscript
 	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo

@@ -78,12 +78,14 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'timm/*'")
     parser.add_argument("--opsets", nargs="+", type=int, default=[11, 17])
     parser.add_argument("--exporter", choices=["dynamo", "torchscript"], help="by default, either")
-    parser.add_argument("--results", type=Path, help="a folder for a JSON file per export")
+    parser.add_argument("--results", type=Path, help="a folder; what was right there is not redone")
     args = parser.parse_args()
     options = {} if args.exporter is None else {"dynamo": args.exporter == "dynamo"}
     logging.disable(logging.CRITICAL)
     for name in layout.select(ZOO, args.patterns):
         for opset in args.opsets:
+            if args.results and layout.read(args.results / f"{name}.{opset}.json").get("right"):
+                continue
             # A process for each, since torch.export keeps what it has traced.
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 job = pool.submit(measure, name, opset, options)
