@@ -109,3 +109,17 @@ def test_ranks_in_a_scripted_module(path, is_nested):
     model = Apply(lambda x, layer: layer(x).transpose(-1, 1), script) if is_nested else script
     inputs = [(torch.randn(length, 2, 4),) for length in (3, 5, 1)]
     assert_exports(model, *inputs, path=path, opset_version=13, **TORCHSCRIPT)
+
+
+@needs_dynamo
+def test_one_graph_for_stages_of_which_the_example_skips_some(path):
+    def model(x):
+        for _ in range(4):
+            if x.shape[2] % 2:
+                x = F.pad(x, (0, x.shape[2] % 2))
+            x = F.avg_pool1d(x, 2)
+        return x
+
+    lengths = (52, 64, 49, 43)
+    assert_exports(model, *([torch.randn(2, 2, n)] for n in lengths), path=path, dynamo=True)
+    assert "If" not in operators(path)

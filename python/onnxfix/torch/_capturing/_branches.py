@@ -29,6 +29,8 @@ def explore(first: Path, names: Sequence[str], capture: Callable[[Sizes], Path])
     forks = sum(len({first.outcome(d, s) for s in explorer.samples}) > 1 for d in first.decisions)
     most_copies = min(_MOST_PATHS, 1 + _MOST_COPIED_NODES // len(first.program.graph.nodes))
     while explorer.take_another(only_new_outcomes=True):
+        while explorer.only_skips() and not explorer.general_path() and explorer.take_a_longer():
+            pass
         is_too_many = forks > _MOST_FORKS or len(explorer.paths) > most_copies
         if is_too_many and explorer.is_hopeless():
             return [first]
@@ -67,16 +69,33 @@ class _Explorer:
             if not options:
                 break
             sizes = min(options, key=lambda s: (self._risk(s), -novelty(s), self._distance(s)))
-            try:
-                path = self._capture(sizes)
-            except Exception:  # The model does not take these sizes, or cannot be captured at them.
-                path = None
-            if path is not None and path.has_interface_of(self.paths[0]) and path.is_taken(sizes):
-                self.paths.append(path)
-                self.samples = list(dict.fromkeys([*self.samples, *self._sample()]))
+            if self._take(sizes):
                 return True
-            self._refused.append(sizes)
         return False
+
+    def take_a_longer(self) -> bool:
+        """Capture a path that needs every step of the newest one, and so skips fewer."""
+        if len(self.paths) >= _MOST_PATHS or len(self._refused) >= _MOST_FAILURES:
+            return False
+        newest = self.paths[-1]
+        needed = newest.needed_steps(newest.example)
+        options = [sizes for sizes in self.left() if newest.needed_steps(sizes) >= needed]
+        return bool(options) and self._take(min(options, key=self._distance))
+
+    def _take(self, sizes: Sizes) -> bool:
+        try:
+            path = self._capture(sizes)
+        except Exception:  # The model does not take these sizes, or cannot be captured at them.
+            path = None
+        if path is None or not path.has_interface_of(self.paths[0]) or not path.is_taken(sizes):
+            self._refused.append(sizes)
+            return False
+        self.paths.append(path)
+        self.samples = list(dict.fromkeys([*self.samples, *self._sample()]))
+        return True
+
+    def only_skips(self) -> bool:
+        return all(path.outline == self.paths[0].outline for path in self.paths)
 
     def general_path(self) -> Path | None:
         for path in self.paths:
@@ -87,6 +106,8 @@ class _Explorer:
     def is_hopeless(self) -> bool:
         """Say whether the newest path differs from the first by more than skipped steps."""
         first, last = self.paths[0], self.paths[-1]
+        if self.only_skips():
+            return False
         return self.general_path() is None and not self._serves(first, last)
 
     def _serves(self, path: Path, other: Path) -> bool:

@@ -17,6 +17,7 @@ Sizes = tuple[int, ...]
 
 _SYMBOLIC = ("SymInt", "SymFloat", "SymBool")
 _COPIES = ("alias", "clone", "contiguous")
+_SLICES = ("slice", "narrow")
 _PADS = ("pad", "constant_pad_nd")
 
 
@@ -111,6 +112,31 @@ class Path:
                     steps.append((node.target, arguments))
         return steps
 
+    @functools.cached_property
+    def outline(self) -> list[Any]:
+        """Return the operators that no size makes needless."""
+        nodes = (n for n in self.program.graph.nodes if n.op == "call_function")
+        on_tensors = (n for n in nodes if isinstance(n.meta.get("val"), torch.Tensor))
+        return [node.target for node in on_tensors if not _may_change_nothing(node)]
+
+    def needed_steps(self, sizes: Sizes) -> int:
+        """Count the paddings, resizes and slices that change a shape at these sizes."""
+        return sum(
+            any(self.evaluate(before - after, sizes) != 0 for before, after in changes)
+            for changes in self._changes_of_shape
+        )
+
+    @functools.cached_property
+    def _changes_of_shape(self) -> list[list[tuple[Any, Any]]]:
+        import sympy
+
+        def shape(node: Any) -> list[Any]:
+            sizes = node.meta["val"].shape
+            return [sympy.Integer(n) if isinstance(n, int) else n.node.expr for n in sizes]
+
+        nodes = filter(_may_change_nothing, self.program.graph.nodes)
+        return [list(zip(shape(node.args[0]), shape(node))) for node in nodes]
+
     def _source(self, node: Any) -> Any:
         if node.op == "get_attr":
             return getattr(self.program.graph_module, node.target).code
@@ -122,15 +148,23 @@ class Path:
         return constant.dtype, constant.shape, contents.numpy().tobytes()
 
 
+def _name(node: Any) -> str:
+    return getattr(getattr(node.target, "overloadpacket", None), "__name__", "")
+
+
+def _may_change_nothing(node: Any) -> bool:
+    return _name(node) in (*_COPIES, *_PADS, *_SLICES) or "upsample_" in _name(node)
+
+
 def _changes_nothing(node: Any, arguments: Sequence[Any], concrete: Any) -> bool:
-    name = getattr(getattr(node.target, "overloadpacket", None), "__name__", "")
+    name = _name(node)
     if name in _COPIES:
         return True
     if name in _PADS:
         return all(amount == 0 for amount in arguments[1])
     # With a scale factor, a resize to the same size can still move the samples.
     is_resize = "upsample_" in name and arguments[1] is not None and arguments[-1] is None
-    if not is_resize and name not in ("slice", "narrow"):
+    if not is_resize and name not in _SLICES:
         return False
     before, after = (list(map(concrete, n.meta["val"].shape)) for n in (node.args[0], node))
     return before == after
