@@ -32,4 +32,5 @@ bench-export: .envs/bench/ready
 	$(BENCH_PYTHON) -m benchmarks.opinfo --results build/results/opinfo --opsets 11 17 \
 		--tools onnxfix onnxfix-torchscript dynamo torchscript
 	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo
+	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo --opsets 17 --exporter torchscript
 	$(BENCH_PYTHON) -m benchmarks.export_report build/results

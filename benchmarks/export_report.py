@@ -18,6 +18,7 @@ _TOOLS = {
     "dynamo": "torch, `dynamo=True`",
     "torchscript": "torch, `dynamo=False`",
 }
+_RUNS = {"11": "Opset 11", "17": "Opset 17", "17.torchscript": "Opset 17, `dynamo=False`"}
 _MARKS = {
     "right": "✓",
     "refused": "",
@@ -71,26 +72,21 @@ def _outcome(record: layout.Record) -> str:
 
 
 def models(folder: Path) -> list[str]:
-    files = sorted(folder.glob(f"*/*.{_OPSETS[0]}.json"))
-    rows, right = [], collections.Counter()
-    for file in files:
-        name = file.name.removesuffix(f".{_OPSETS[0]}.json")
-        records = [layout.read(file.with_name(f"{name}.{opset}.json")) for opset in _OPSETS]
-        right.update(opset for opset, r in zip(_OPSETS, records) if r.get("right"))
-        rows.append(
-            [file.parent.name, f"`{name}`", *map(_outcome, records), records[0].get("nodes", "")]
-        )
-    counts = " and ".join(f"{right[opset]} at opset {opset}" for opset in _OPSETS)
-    note = (
-        f"Of {len(rows)} models, {counts} match. The cells give the largest error and any warning."
-    )
-    header = [
-        "Library",
-        "Model",
-        *(f"Opset {opset}" for opset in _OPSETS),
-        f"Nodes at {_OPSETS[0]}",
+    names = sorted(str(file).removesuffix(".11.json") for file in folder.glob("*/*.11.json"))
+    records = {n: [layout.read(Path(f"{n}.{run}.json")) for run in _RUNS] for n in names}
+    totals = [
+        [title, sum(map(bool, column)), sum(bool(record.get("right")) for record in column)]
+        for title, column in zip(_RUNS.values(), zip(*records.values()))
     ]
-    return [section("Each model", note, header, rows)]
+    rows = [
+        [Path(name).parent.name, f"`{Path(name).name}`", *map(_outcome, runs)]
+        for name, runs in records.items()
+    ]
+    note = "The cells give the largest error, and any warning."
+    return [
+        section("Totals", "", ["Export", "Models run", "Match"], totals),
+        section("Each model", note, ["Library", "Model", *_RUNS.values()], rows),
+    ]
 
 
 def main() -> None:

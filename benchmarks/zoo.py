@@ -84,7 +84,8 @@ def main() -> None:
     logging.disable(logging.CRITICAL)
     for name in layout.select(ZOO, args.patterns):
         for opset in args.opsets:
-            if args.results and layout.read(args.results / f"{name}.{opset}.json").get("right"):
+            file = ".".join(filter(None, (name, str(opset), args.exporter, "json")))
+            if args.results and layout.read(args.results / file).get("right"):
                 continue
             # A process for each, since torch.export keeps what it has traced.
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
@@ -96,7 +97,7 @@ def main() -> None:
             )
             print(name, opset, record, flush=True)
             if args.results:
-                layout.write(args.results / f"{name}.{opset}.json", record)
+                layout.write(args.results / file, record)
 
 
 if __name__ == "__main__":
