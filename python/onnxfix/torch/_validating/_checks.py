@@ -92,8 +92,9 @@ class Verdict:
         try:
             self.mismatch = trials.on_the_example()
             self.has_run = True
+            suspect = first.mismatch.shift if first is not None and first.mismatch else {}
             self.mismatch = (
-                self.mismatch or trials.on_other_values() or trials.at_other_sizes(guarded)
+                self.mismatch or trials.on_other_values() or trials.at_other_sizes(guarded, suspect)
             )
         except CannotRun as reason:
             self.skipped = str(reason)

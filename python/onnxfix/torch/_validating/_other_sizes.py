@@ -85,6 +85,21 @@ class Search:
             shifts.append(self._clipped(move, int(max(goal - size, 2) / step)))
         return self._together(shifts)
 
+    def upright(self) -> Iterator[Shift]:
+        """Yield sizes at which the shorter side of an image has become the longer."""
+        pairs = zip(self.axes, self.axes[1:])
+        sides = next((p for p in pairs if p[0].index > 0 and p[0].tensor is p[1].tensor), None)
+        if sides is None or sides[0].size == sides[1].size:
+            return
+        short, long = sorted(sides, key=lambda axis: axis.size)
+        for move in self.moves:
+            step = short.shifted(move) - short.size
+            if step > 0 and long.shifted(move) == long.size:
+                shift = times(move, (long.size * 5 // 4 - short.size) // step + 1)
+                if self.is_accepted(shift):
+                    yield shift
+                return
+
     def stuck(self) -> list[Axis]:
         """Return the axes at whose every other size that was tried the model refused to run."""
         roots = self._refused.difference(*self.moves) if self._patience > 0 else set()

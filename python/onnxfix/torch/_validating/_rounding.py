@@ -79,6 +79,10 @@ class Rounding:
         plain = name.rstrip("_")
         cancelled = args[0].abs() if plain in _GATES else float(plain in _SATURATES)
         result = operator(*args, **kwargs)
+        if name == "dequantize" and isinstance(result, torch.Tensor):
+            # Runtimes round biases and products their own way, and end a step or two apart.
+            is_uniform = args[0].is_quantized and args[0].qscheme() == torch.per_tensor_affine
+            return result + self._sign * args[0].q_scale() / 3 if is_uniform else result
         if name == "topk" or (name == "sort" and not kwargs.get("stable")):
             return self._with_other_ties(name, result, args, kwargs)
         if name in _PICKS_AN_INDEX and isinstance(result, tuple):

@@ -96,8 +96,11 @@ class Trials:
                     return Mismatch(where, problems, inputs)
         return None
 
-    def at_other_sizes(self, guarded: RawExport) -> Mismatch | None:
-        """``guarded`` is an export of the same model whose guards, if any, are worth breaking."""
+    def at_other_sizes(self, guarded: RawExport, suspect: Shift) -> Mismatch | None:
+        """``guarded`` is an export of the same model whose guards, if any, are worth breaking.
+
+        ``suspect`` gives the sizes at which another export of it has gone wrong.
+        """
         axes = _axes.dynamic(self.request, self.raw, self.model)
         if not axes:
             return None
@@ -106,7 +109,8 @@ class Trials:
         patience = _PATIENCE_IF_HEAVY if self._is_heavy else _PATIENCE
         search = Search(axes, lambda shift: self._accepted_size(axes, shift) is not None, patience)
         tried: list[Shift] = []
-        for shift in self._shifts(search, guarded, tried):
+        known = [suspect] if search.is_accepted(suspect, any_cost=True) else []
+        for shift in itertools.chain(self._shifts(search, guarded, tried), known):
             if shift not in tried:
                 tried.append(shift)
                 mismatch = self._at(axes, shift)
@@ -211,6 +215,7 @@ class Trials:
         yield from search.smaller()
         if not self._is_heavy:
             yield from search.larger()
+            yield from search.upright()
         yield from itertools.islice(_guards.breaking(guarded, search, tried), _MOST_GUARDS_BROKEN)
 
     def _accepted_size(self, axes: Sequence[Axis], shift: Shift) -> tuple[Inputs, Result] | None:
