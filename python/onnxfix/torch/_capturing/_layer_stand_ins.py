@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.nn.modules import transformer
 
+from onnxfix.torch._capturing import _recurrent_stand_ins
 from onnxfix.torch._state import replaced
 
 # Before it, a nested tensor comes back only as long as its longest sequence.
@@ -22,6 +23,7 @@ def in_place() -> Iterator[None]:
     encoder = transformer.TransformerEncoder
     switches = getattr(torch.backends, "mha", None)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_recurrent_stand_ins.in_place())
         if switches is None or switches.get_fastpath_enabled():
             stack.enter_context(replaced(encoder, "forward", _without_nesting(encoder.forward)))
         if hasattr(transformer, "_detect_is_causal_mask"):

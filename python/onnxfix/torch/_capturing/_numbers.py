@@ -18,12 +18,16 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
-from onnxfix.torch._capturing import _call_sites, _reachable
+from onnxfix.torch._capturing import _call_sites, _reachable, _scaled_resize
+from onnxfix.torch._capturing._window_arguments import standing_in
 
 _LEGACY_CONSTRUCTORS = ("Tensor", "FloatTensor", "DoubleTensor", "IntTensor", "LongTensor")
 # torch.export replaces these three while it runs.
 _MIN, _MAX, _POW = min, max, math.pow
+# The branches of torch.cond are read as bytecode, which cannot look at its caller.
+_is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
 
 
 class Numbers(abc.ABC):
@@ -56,6 +60,7 @@ class Numbers(abc.ABC):
         """Return stand-ins for methods of Tensor."""
         return {
             "new_tensor": functools.partial(_construct, self, 1),
+            "fill_diagonal_": _fill_diagonal,
             "tensor_split": functools.partial(_tensor_split, self),
         }
 
@@ -71,6 +76,9 @@ class Numbers(abc.ABC):
                 guarded = self._guarded(getattr(torch.Tensor, name), method)
                 stack.enter_context(_tensor_attribute(name, guarded))
             stack.enter_context(_tensor_attribute("data", self._data()))
+            stock = F.interpolate
+            resize = self._guarded(stock, functools.partial(_scaled_resize.interpolate, self))
+            stack.enter_context(standing_in([(F, "interpolate", resize)]))
             yield stack.enter_context(_call_sites.redirected(_reachable.functions(model), table))
 
     def _data(self) -> property:
@@ -84,7 +92,11 @@ class Numbers(abc.ABC):
 
     def _guarded(self, original: Any, stand_in: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **keywords: Any) -> Any:
-            if args and _reachable.is_model_code(sys._getframe(1).f_globals):
+            if (
+                args
+                and not _is_compiling()
+                and _reachable.is_model_code(sys._getframe(1).f_globals)
+            ):
                 used_before, self.were_used = self.were_used, True
                 result = stand_in(original, *args, **keywords)
                 if result is not NotImplemented:
@@ -140,6 +152,18 @@ def _real(name: str, factor: float = 1.0) -> Callable[[Numbers, Any], Any]:
         return result if factor == 1.0 else result * factor
 
     return compute
+
+
+def _log(numbers: Numbers, original: Any, *args: Any, **keywords: Any) -> Any:
+    def log2(x: Any) -> Any:
+        return _real("log2")(numbers, x) if numbers.kind(x) else math.log2(x)
+
+    stand_in = _of_numbers(lambda _, x, base=math.e: log2(x) / log2(base), count=len(args))
+    return stand_in(numbers, original, *args, **keywords)
+
+
+def _exp(numbers: Numbers, x: Any) -> Any:
+    return math.e ** numbers.apply("float", x)
 
 
 def _numpy_rounding(function: Callable[[Any], Any]) -> Callable[[Numbers, Any], Any]:
@@ -245,6 +269,18 @@ def _tensor_split(numbers: Numbers, _original: Any, *args: Any, **keywords: Any)
     return tuple(x[(*before, slice(*span))] for span in zip(edges, edges[1:]))
 
 
+def _fill_diagonal(_original: Any, x: torch.Tensor, fill_value: Any, wrap: bool = False) -> Any:
+    """torch.export fixes the sizes, and TorchScript has no operator for it that is not in place."""
+    rows, *others = (
+        torch.arange(x.size(axis), device=x.device)[(..., *[None] * (x.dim() - 1 - axis))]
+        for axis in range(x.dim())
+    )
+    if wrap and x.dim() == 2:
+        rows = rows % (x.size(1) + 1)
+    is_diagonal = functools.reduce(operator.and_, (rows == other for other in others))
+    return x.masked_fill_(is_diagonal, fill_value)
+
+
 def _linspace(numbers: Numbers, _original: Any, *args: Any, **keywords: Any) -> Any:
     """torch.export fixes the count, and TorchScript divides by zero if it is 1."""
     names = ("start", "end", "steps")
@@ -272,11 +308,15 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     math.ceil: _of_numbers(_rounding(math.ceil)),
     math.sqrt: _of_numbers(_real("sqrt")),
     math.log2: _of_numbers(_real("log2")),
-    math.log: _of_numbers(_real("log2", math.log(2))),
+    math.log: _log,
+    math.exp: _of_numbers(_exp),
+    divmod: _of_numbers(lambda _, x, y: (x // y, x % y), count=2, elements=False),
     _POW: _of_numbers(lambda numbers, x, y: numbers.apply("float", x) ** y, count=2),
     np.floor: _of_numbers(_numpy_rounding(math.floor), elements=False),
     np.ceil: _of_numbers(_numpy_rounding(math.ceil), elements=False),
     np.sqrt: _of_numbers(_real("sqrt"), elements=False),
+    np.log2: _of_numbers(_real("log2"), elements=False),
+    np.log: _of_numbers(_real("log2", math.log(2)), elements=False),
     np.prod: _product,
     torch.linspace: _linspace,
     torch.tensor_split: _tensor_split,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -33,8 +34,21 @@ class SymbolicNumbers(Numbers):
     def apply(self, name: str, *numbers: Any) -> Any:
         return getattr(torch, _FUNCTIONS[name])(*numbers)
 
+    def methods(self) -> dict[str, Callable[..., Any]]:
+        return {**super().methods(), "unfold": _unfold}
+
     def is_computed(self, tensor: torch.Tensor) -> bool:
         return type(tensor) is not torch.Tensor and not isinstance(tensor, torch.nn.Parameter)
 
     def as_tensor(self, number: Any, dtype: torch.dtype) -> torch.Tensor:
         return torch.scalar_tensor(number, dtype=dtype)
+
+
+def _unfold(_original: Any, x: torch.Tensor, dimension: int, size: Any, step: Any) -> Any:
+    """The operator takes plain ints, so that a width or a step would become a constant."""
+    if torch.SymInt not in (type(size), type(step)):
+        return NotImplemented
+    axis = dimension % x.dim()
+    starts = torch.arange((x.size(axis) - size) // step + 1, device=x.device) * step
+    sources = starts[:, None] + torch.arange(size, device=x.device)
+    return x[(*[slice(None)] * axis, sources)].movedim(axis + 1, -1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from typing import Any
 
 import torch
@@ -58,12 +59,25 @@ def _affine_grid(stock: Any, theta: torch.Tensor, size: Any, align_corners: bool
     return grid
 
 
+def _triangle_indices(stock: Any, keep: Any, *args: Any, **kwargs: Any) -> Any:
+    given = {"offset": 0, **dict(zip(("row", "col", "offset"), args)), **kwargs}
+    if not _is_symbolic(given.values()):
+        return stock(*args, **kwargs)
+    rows, columns = (torch.arange(given[n], device=given.get("device")) for n in ("row", "col"))
+    indices = keep(columns - rows[:, None], given["offset"]).nonzero().t()
+    return indices.to(given.get("dtype") or torch.int64)
+
+
 def kept_symbolic() -> contextlib.AbstractContextManager[None]:
     from torch._dynamo import trace_rules
 
     # One more table of torch's functions that is filled on first use.
     getattr(trace_rules, "get_torch_obj_rule_map", dict)()
-    rows: list[tuple[Any, ...]] = [(torch, "affine_grid_generator", _affine_grid)]
+    rows: list[tuple[Any, ...]] = [
+        (torch, "affine_grid_generator", _affine_grid),
+        (torch, "triu_indices", _triangle_indices, operator.ge),
+        (torch, "tril_indices", _triangle_indices, operator.le),
+    ]
     for count in (1, 2, 3):
         rows.append((F, f"avg_pool{count}d", _avg_pool, count))
         rows.append((torch, f"max_pool{count}d", _max_pool, count))

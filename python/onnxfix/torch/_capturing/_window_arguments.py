@@ -133,3 +133,17 @@ def fixed_size(size: Value) -> int | None:
     shape = tensor_type(source.input())[1]
     # A complete shape may be a copy of the traced one.
     return shape[int(axis.t("value"))] if shape and None in shape else None
+
+
+def is_dynamic_axis(x: Value, axis: int) -> bool:
+    """Say whether TorchScript knows a size to be that of a dynamic axis of an input."""
+
+    def symbols(value: Any) -> list[int]:
+        return value.type().symbolic_sizes() if tensor_type(value)[1] else []
+
+    if not isinstance(x._handle, torch._C.Value) or len(symbols(x._handle)) != x.rank:
+        return False
+    symbol = symbols(x._handle)[axis]
+    return symbol < 0 and any(
+        symbol in symbols(item) for item in x._handle.node().owningBlock().inputs()
+    )

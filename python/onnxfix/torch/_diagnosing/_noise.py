@@ -13,7 +13,7 @@ from typing import Any
 from onnxfix.torch import _versions
 from onnxfix.torch._state import replaced
 
-# Old torch prints this for each node that it has no rule for. The core infers those shapes.
+# Torch prints this for each node that it has no rule for. The core infers those shapes.
 _NO_INFERENCE = re.compile(
     rb"^.*The shape inference of (?:onnxfix\.|blocked::|prim::)\S* type is missing.*\n",
     re.MULTILINE,
@@ -68,9 +68,6 @@ def _without_partial_graph() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_inference_warnings() -> Iterator[None]:
-    if _versions.DYNAMO in _versions.exporters():  # By then it has become a Python warning.
-        yield
-        return
     utils = _versions.torchscript_utils()
     stock = utils._model_to_graph
 

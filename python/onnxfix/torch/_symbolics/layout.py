@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from onnxfix.torch._capturing._window_arguments import is_dynamic_axis
 from onnxfix.torch._symbolics import _positions
 from onnxfix.torch._symbolics._common import (
     END,
@@ -103,12 +104,21 @@ def rot90(g: Builder, x: Value, k: int, dims: Sequence[int]) -> Any:
 
 @replacement("squeeze", "squeeze_copy")
 def squeeze(g: Builder, x: Value, dims: Any = None) -> Any:
-    """A dynamic axis goes if it went in the example: the rest of the graph has that rank."""
+    """A dynamic axis goes if it went in the example: the rest of the graph has that rank.
+
+    An axis that the user has made dynamic may stay, so that the graph has to look at its size.
+    """
     shape, result = x.shape or (), g.result_shape()
     named = range(len(shape)) if dims is None else dims if isinstance(dims, list) else [dims]
     axes = sorted({axis_of(x, dim) for dim in named}) if shape else []
     certain = [axis for axis in axes if shape[axis] == 1]
     possible = [axis for axis in axes if shape[axis] in (1, None)]
+    is_traced = x.example_shape is not None
+    if is_traced and result is not None and len(result) < len(shape) - len(certain):
+        if dims is None:
+            return g.op("Squeeze", x)
+        if not isinstance(dims, list) and is_dynamic_axis(x, axes[0]):
+            return NotImplemented
     for gone in (certain, possible):
         if certain == possible or (result is not None and len(result) == len(shape) - len(gone)):
             return _positions.squeeze(g, x, *gone)
