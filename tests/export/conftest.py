@@ -3,14 +3,14 @@ from __future__ import annotations
 import functools
 import gc
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
 
-from export_support import EXPORTERS, HAS_DYNAMO, assert_exports
+from export_support import EXPORTERS, HAS_DYNAMO, assert_exports, limit_of_old_release
 from onnxfix.torch import _registry
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "examples"))
@@ -23,6 +23,17 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         if Path(__file__).parent in item.path.parents:
             for position, spec in enumerate(filters):
                 item.own_markers.insert(position, pytest.mark.filterwarnings(spec).mark)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    try:
+        return (yield)
+    except Exception as error:
+        reason = limit_of_old_release(error)
+        if reason is None:
+            raise
+    pytest.skip(reason)
 
 
 @pytest.fixture(autouse=True, scope="session")

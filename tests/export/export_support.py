@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ import torch
 import onnxfix
 
 STOCK_PARAMETERS = inspect.signature(torch.onnx.export).parameters
-HAS_DYNAMO = "dynamo" in STOCK_PARAMETERS
+# Torch 2.5 has an early dynamo=True, which onnxfix does not use.
+HAS_DYNAMO = "custom_translation_table" in STOCK_PARAMETERS
 DYNAMO_IS_DEFAULT = HAS_DYNAMO and STOCK_PARAMETERS["dynamo"].default
 
 TORCHSCRIPT: dict[str, Any] = {"dynamo": False} if HAS_DYNAMO else {}
@@ -25,6 +27,26 @@ if HAS_DYNAMO:
     EXPORTERS["dynamo"] = {"dynamo": True, "opset_version": 13}
 
 needs_dynamo = pytest.mark.skipif(not DYNAMO_IS_DEFAULT, reason="dynamo is not the default here")
+
+
+def release(package: Any) -> tuple[int, ...]:
+    return tuple(map(int, package.__version__.split(".")[:2]))
+
+
+# A test that fails with one of these messages is skipped, but only on releases before that given.
+_TOO_OLD = [
+    (torch, (1, 12), r"the model fails in PyTorch too, on these inputs: (.*)"),
+    (onnxruntime, (1, 20), r"NOT_IMPLEMENTED : (Could not find an implementation for \S+)"),
+    (onnxruntime, (1, 20), r"(Current official support for domain ai.onnx is till opset \d+)"),
+]
+
+
+def limit_of_old_release(error: BaseException) -> str | None:
+    """Return why this torch cannot run a test's model, or this onnxruntime cannot load its file."""
+    for package, first_able, pattern in _TOO_OLD:
+        if release(package) < first_able and (found := re.search(pattern, str(error))):
+            return f"{package.__name__} {package.__version__} is too old: {found[1]}"
+    return None
 
 
 class Apply(torch.nn.Module):

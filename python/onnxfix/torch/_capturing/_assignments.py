@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from onnxfix.torch._capturing._editing import insert_before
 from onnxfix.torch._translating._traced_shapes import annotate, tensor_type
 
 # Under this name index_put escapes a pass of torch's that mangles its indices.
@@ -26,8 +25,7 @@ def unfreeze_broadcasts(graph: Any) -> None:
             if tensor_type(target)[1] != tensor_type(step.output())[1]:
                 continue
             step.moveBefore(node)
-            with _inserting_before(graph, step):
-                sizes = graph.insertNode(graph.create("aten::size", [target], 1)).output()
+            sizes = insert_before(graph, step, "aten::size", target)
             step.replaceInput(1, sizes.setType(torch._C.ListType.ofInts()))
             step = step.inputsAt(0).node()
         if _has_constant_sizes(step, "aten::view"):
@@ -37,10 +35,9 @@ def unfreeze_broadcasts(graph: Any) -> None:
 def rename_index_put(graph: Any) -> None:
     for node in list(graph.nodes()):
         if node.kind() in ("aten::index_put", "aten::index_put_"):
-            with _inserting_before(graph, node):
-                operands = [*node.inputs(), graph.insertConstant(False)]
-                renamed = graph.insertNode(graph.create(INDEX_PUT, operands, 1))
-            renamed.copyMetadata(node)
+            renamed = insert_before(graph, node, INDEX_PUT, *node.inputs(), False).node()
+            if hasattr(renamed, "copyMetadata"):  # Not in torch 1.10.
+                renamed.copyMetadata(node)
             renamed.output().setType(node.output().type())
             node.replaceAllUsesWith(renamed)
             node.destroy()
@@ -63,18 +60,7 @@ def _squeeze_instead(graph: Any, view: Any) -> None:
     extra = len(before) - len(after)
     if extra < 0 or before != (1,) * extra + after:
         return
-    with _inserting_before(graph, view):
-        for count in range(1, extra + 1):
-            squeeze = graph.create("aten::squeeze", [value, graph.insertConstant(0)], 1)
-            value = graph.insertNode(squeeze).output()
-            annotate(value, dtype, before[count:])
+    for count in range(1, extra + 1):
+        value = insert_before(graph, view, "aten::squeeze", value, 0)
+        annotate(value, dtype, before[count:])
     view.output().replaceAllUsesWith(value)
-
-
-@contextlib.contextmanager
-def _inserting_before(graph: Any, node: Any) -> Iterator[None]:
-    graph.setInsertPoint(node)
-    try:
-        yield
-    finally:
-        graph.setInsertPoint(graph.return_node())

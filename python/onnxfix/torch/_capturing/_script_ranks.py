@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,9 +11,11 @@ import torch
 from torch.utils import _pytree
 
 from onnxfix.torch import _dtypes
+from onnxfix.torch._capturing._editing import insert_before
 from onnxfix.torch._translating._traced_shapes import annotate, tensor_type
 
 _C: Any = torch._C
+_FACTS = ("prim::dtype", "aten::dim")
 
 
 def restore_ranks(graph: Any, example: Sequence[Any]) -> bool:
@@ -28,11 +31,10 @@ def restore_ranks(graph: Any, example: Sequence[Any]) -> bool:
     log = probed.create("prim::ListConstruct", [], 1)
     probed.prependNode(log).output().setType(_C.ListType.ofInts())
     for number, (value, following) in enumerate(list(_untyped(probed))):
-        probed.setInsertPoint(following)
-        facts = [probed.insertConstant(number)]
-        facts += [_insert(probed, kind, value) for kind in ("prim::dtype", "aten::dim")]
-        for fact in facts:
-            _insert(probed, "aten::append", log.output(), fact).setType(_C.ListType.ofInts())
+        add = functools.partial(insert_before, probed, following)
+        facts = [add(kind, value).setType(_C.IntType.get()) for kind in _FACTS]
+        for fact in (number, *facts):
+            add("aten::append", log.output(), fact).setType(_C.ListType.ofInts())
     probed.registerOutput(log.output())
     if not _read_weights_from_inputs(probed):
         return False
@@ -69,11 +71,6 @@ def _read_weights_from_inputs(graph: Any) -> bool:
         return True
 
     return all(resolve(mock.output(), "") for mock in graph.findAllNodes("prim::CreateObject"))
-
-
-def _insert(graph: Any, kind: str, *inputs: Any) -> Any:
-    output = graph.insertNode(graph.create(kind, list(inputs), 1)).output()
-    return output.setType(_C.IntType.get())
 
 
 def _untyped(block: Any) -> Iterator[tuple[Any, Any]]:

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from onnxfix.torch import _dtypes
+from onnxfix.torch._capturing._editing import insert_before
 from onnxfix.torch._translating._traced_shapes import annotate, tensor_type
 
 
@@ -238,7 +240,7 @@ class _Rewrite(_Walk):
 
     def _take_view(self, view: _Tensor, base: Any, dtype: torch.dtype | None = None) -> Any:
         def retyped(value: Any) -> Any:
-            return value.type() if dtype is None else value.type().with_dtype(dtype)
+            return value if dtype is None else (dtype, tensor_type(value)[1])
 
         node = view.origin.node()
         if _is_identity(node):
@@ -258,23 +260,25 @@ class _Rewrite(_Walk):
         copy = self._graph.create(kind, [first, *list(node.inputs())[1:]], len(types))
         copy.insertBefore(self._before)
         for output, annotation in zip(copy.outputs(), types):
-            output.setType(annotation)
+            _set_type(output, annotation)
         return copy
 
     def _add(self, name: str, like: Any, *operands: Any) -> Any:
-        """Add a node whose result has this type, this value's type, or this dtype and shape."""
-        inputs = [x if isinstance(x, torch._C.Value) else self._constant(x) for x in operands]
-        result = self._graph.create(f"aten::{name}", inputs, 1).insertBefore(self._before).output()
-        if isinstance(like, tuple):
-            annotate(result, *like)
-        else:
-            result.setType(like.type() if isinstance(like, torch._C.Value) else like)
+        result = insert_before(self._graph, self._before, f"aten::{name}", *operands)
+        _set_type(result, like)
         return result
 
-    def _constant(self, item: Any) -> Any:
-        value = self._graph.insertConstant(item)
-        value.node().moveBefore(self._before)
-        return value
+
+def _set_type(value: Any, like: Any) -> None:
+    """Give the value this type, this value's type, or this dtype and shape."""
+    if isinstance(like, tuple):
+        annotate(value, *like)
+    else:
+        value.setType(like.type() if isinstance(like, torch._C.Value) else like)
+
+
+def _device(annotation: Any) -> list[str]:
+    return re.findall(r"device=([\w:]+)", annotation.str())  # Torch 1.10 has no accessor.
 
 
 def _numel(value: Any) -> int:
@@ -333,7 +337,7 @@ def _viewed(node: Any) -> Any:
         return None if node.inputsAt(2).toIValue() and node.inputsAt(1).toIValue() else source
     if kind in _CONVERSIONS:
         is_forced = kind == "aten::to" and list(node.inputs())[-2].toIValue()
-        is_same = before.strides() == after.strides() and before.device() == after.device()
+        is_same = before.strides() == after.strides() and _device(before) == _device(after)
         return source if is_same and not is_forced else None
     if kind in _RESHAPES_IF_POSSIBLE:
         try:

@@ -69,6 +69,7 @@ class Translator:
             result = self._leave_to_torch(call, keywords)
         self._complex.follow(node)
         for traced, output in zip(node.outputs(), as_list(result)):
+            _mend_empty_list(traced, output)
             if _custom_types.is_custom_output(output):
                 _custom_types.note(output, *self._reader.stored_type(traced))
         return result
@@ -243,6 +244,17 @@ class Translator:
 def _operator_of(node: Any) -> str:
     kind: str = node.kind()
     return kind if kind.endswith("__") else kind.removesuffix("_")
+
+
+def _mend_empty_list(traced: Any, output: Any) -> None:
+    """Torch 1.10 makes ``[]`` a constant without a tensor, on which its inference crashes."""
+    if traced.node().kind() != "prim::Constant" or not isinstance(output, torch._C.Value):
+        return
+    constant = output.node()
+    if constant.hasAttribute("value") and constant.kindOf("value") == "ts":
+        empty = torch.zeros(0, dtype=torch.int64)
+        constant.t_("value", empty)
+        output.inferTypeFrom(empty)
 
 
 def _items(result: Any) -> Any:
