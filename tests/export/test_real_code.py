@@ -92,6 +92,23 @@ def test_unpacked_length_and_padding(batch_first, options, path, capfd):
     assert "_pad_packed_sequence" not in vars(torch._VF)
 
 
+def test_another_sequence_is_the_longest(exports):
+    def batch(x, y):
+        return rnn.pad_sequence([x, y], True, -1.0), rnn.pad_sequence([x[:, 0] > 0, y[:, 0] > 0])
+
+    first, second = ((torch.randn(m, 2), torch.randn(n, 2)) for m, n in ((2, 4), (5, 3)))
+    exports(batch, first, second)
+
+
+@needs_dynamo
+def test_checks_that_torch_adds_on_sizes(path):
+    def calls(x):
+        steps = torch.arange(0, 1, 1 / x.shape[2])[: x.shape[2]]
+        return F.conv1d(x, x.flip(2), padding=x.shape[2] - 1), x + steps
+
+    assert_exports(calls, (torch.randn(1, 2, 6),), (torch.randn(1, 2, 9),), path=path, dynamo=True)
+
+
 def test_lstm_with_a_projection(path):
     def encode(x, hidden, cell, layer):
         y, state = layer(x, (hidden, cell))
@@ -116,6 +133,13 @@ def test_a_frozen_orientation_is_reported(path):
     model = Apply(lambda x: x + 1 if x.shape[2] <= x.shape[3] else x - 1)
     with pytest.warns(onnxfix.DynamicAxisWarning, match="height"):
         onnxfix.export(model, (torch.randn(1, 1, 6, 12),), path, **SIDES, **TORCHSCRIPT)
+
+
+def test_a_frozen_order_of_two_lengths_is_reported(path):
+    model = Apply(lambda x, y: x.sum() if x.shape[1] < y.shape[1] else y.sum())
+    options = {"input_names": ["x", "y"], "dynamic_axes": {"x": {1: "m"}, "y": {1: "n"}}}
+    with pytest.warns(onnxfix.DynamicAxisWarning, match="'m'"):
+        onnxfix.export(model, (torch.ones(1, 4), torch.ones(1, 32)), path, **options, **TORCHSCRIPT)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.1", reason="quantized tensors cannot be intercepted")

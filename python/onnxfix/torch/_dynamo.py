@@ -114,7 +114,7 @@ def _translations(request: Request) -> Iterator[dict[Any, Any]]:
         _registry.symbolics(DYNAMO, request.opset), request.option("custom_opsets") or {}
     )
     scalars = _scalar_translation.table(request.opset, lambda: translator._node)
-    with translator.installed():
+    with translator.installed(), _scalar_translation.conditions_traceable():
         yield {**translator.table(), **scalars}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -29,18 +28,12 @@ def _conditions(paths: Sequence[Path], tensors: Sequence[torch.Tensor]) -> list[
     from torch.utils._sympy.interp import sympy_interp
     from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-    class Arithmetic(PythonReferenceAnalysis):
-        """Torch's leaves these two to sympy, which cannot take a traced size."""
-
-        int_truediv = staticmethod(operator.truediv)
-        trunc_to_int = staticmethod(lambda x, _dtype: math.trunc(x))
-
     results = []
     for path in paths:
         sizes = {s: tensors[i].shape[axis] for s, (i, axis) in zip(path.symbols, path.axes)}
         agreements = []
         for decision in path.decisions:
-            holds = sympy_interp(Arithmetic, sizes, decision.condition)
+            holds = sympy_interp(PythonReferenceAnalysis, sizes, decision.condition)
             flag = torch.scalar_tensor(torch.sym_ite(holds, 1, 0), dtype=torch.int64)
             agreements.append(flag == int(decision.outcome))
         results.append(functools.reduce(operator.and_, agreements))

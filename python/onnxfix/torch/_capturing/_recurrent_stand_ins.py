@@ -22,8 +22,25 @@ def in_place() -> Iterator[None]:
         for name in table.keys() - vars(_VF).keys():
             stack.callback(delattr, _VF, name)
         rows = [(_VF, name, functools.partial(f, getattr(_VF, name))) for name, f in table.items()]
-        with standing_in(rows):
+        stock = torch._C._nn.pad_sequence
+        # torch.export looks this one up in its module, and reads its name.
+        pad = functools.wraps(stock)(functools.partial(_pad, stock))
+        with standing_in([*rows, (torch._C._nn, "pad_sequence", pad)]):
             yield
+
+
+def _pad(stock: Any, sequences: Any, batch_first: bool, fill: float, *side: str) -> Any:
+    """Both exporters would record which of the sequences is the longest."""
+    lengths: list[Any] = [x.size(0) for x in sequences]
+    if all(isinstance(length, int) for length in lengths):
+        return stock(sequences, batch_first, fill, *side)
+    is_traced = isinstance(lengths[0], torch.Tensor)
+    longest = torch.stack(lengths).max() if is_traced else functools.reduce(torch.sym_max, lengths)
+    padded = []
+    for x, length in zip(sequences, lengths):
+        amounts = (longest - length, 0) if side == ("left",) else (0, longest - length)
+        padded.append(F.pad(x, (0, 0) * (x.dim() - 1) + amounts, value=fill))
+    return torch.stack(padded, 0 if batch_first else 1)
 
 
 def _pad_packed(

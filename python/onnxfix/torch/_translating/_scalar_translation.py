@@ -7,10 +7,11 @@ it to be, but the next step of the arithmetic continues from the exact value.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -57,16 +58,30 @@ def table(opset: int, current_node: Callable[[], Any]) -> dict[Any, Any]:
     return {target: translation(compute) for target, compute in _OPERATIONS.items() if target}
 
 
+@contextlib.contextmanager
+def conditions_traceable() -> Iterator[None]:
+    """Torch turns conditions on sizes into nodes, but leaves two of their operations to sympy."""
+    from torch.utils._sympy.reference import PythonReferenceAnalysis as Analysis
+
+    missing = {"int_truediv": operator.truediv, "trunc_to_int": lambda x, _: torch.sym_int(x)}
+    with contextlib.ExitStack() as stack:
+        for name in missing.keys() - vars(Analysis).keys():
+            setattr(Analysis, name, staticmethod(missing[name]))
+            stack.callback(delattr, Analysis, name)
+        yield
+
+
 def _is_real(x: Any) -> bool:
     if isinstance(x, Value):
         return x.dtype is not None and x.dtype.is_floating_point
-    return isinstance(x, (float, _Ratio))
+    # Torch's checks of a size compare it with bounds beyond int64.
+    return isinstance(x, (float, _Ratio)) or (isinstance(x, int) and x.bit_length() > 63)
 
 
 def _real(g: Builder, x: Any) -> Value:
     if isinstance(x, _Ratio):
         return _real(g, x.dividend) / _real(g, x.divisor)
-    return cast(g, x, _REAL)
+    return cast(g, float(x) if isinstance(x, int) else x, _REAL)
 
 
 def _promoted(g: Builder, *operands: Any) -> list[Value]:

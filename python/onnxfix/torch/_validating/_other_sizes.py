@@ -86,11 +86,13 @@ class Search:
         return self._together(shifts)
 
     def upright(self) -> Iterator[Shift]:
-        """Yield sizes at which the shorter side of an image has become the longer."""
-        pairs = zip(self.axes, self.axes[1:])
-        sides = next((p for p in pairs if p[0].index > 0 and p[0].tensor is p[1].tensor), None)
-        if sides is None or sides[0].size == sides[1].size:
+        """Yield sizes at which the shorter of an image's sides, or of two inputs, is the longer."""
+        unequal = [(a, b) for a, b in itertools.combinations(self.axes, 2) if a.size != b.size]
+        pairs = [(a, b) for a, b in unequal if a.index > 0 and a.tensor is b.tensor]
+        pairs += [(a, b) for a, b in unequal if a.index == b.index]
+        if not pairs:
             return
+        sides = pairs[0]
         short, long = sorted(sides, key=lambda axis: axis.size)
         for move in self.moves:
             step = short.shifted(move) - short.size
