@@ -36,10 +36,27 @@ def _stock_export(*args: Any, **options: Any) -> Any:
         _this_thread.is_exporting = True
         # torch.export needs the compiler itself, and knows which compiled code to skip.
         stack.enter_context(compiled_code_skipped(not options.get("dynamo")))
+        stack.enter_context(_dispatchers_looked_up())
         return ORIGINAL_EXPORT(*args, **options)
 
 
 STOCK_EXPORT: Callable[..., Any] = _stock_export
+
+
+@contextlib.contextmanager
+def _dispatchers_looked_up() -> Iterator[None]:
+    """In torch 2.1 and 2.5 the C++ calls aliases in torch.onnx, and would miss replacements."""
+    utils = torchscript_utils()
+    with contextlib.ExitStack() as stack:
+        for name in ("_run_symbolic_function", "_run_symbolic_method"):
+            if name in vars(torch.onnx) and hasattr(utils, name):
+                stack.callback(setattr, torch.onnx, name, getattr(torch.onnx, name))
+                setattr(torch.onnx, name, functools.partial(_call_current, utils, name))
+        yield
+
+
+def _call_current(module: ModuleType, name: str, /, *args: Any, **keywords: Any) -> Any:
+    return getattr(module, name)(*args, **keywords)
 
 
 def is_in_stock_export() -> bool:
