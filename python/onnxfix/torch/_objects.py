@@ -33,6 +33,8 @@ def rebuilt(value: Any, tensors: Sequence[Any]) -> Any:
 def _attributes(value: Any) -> Mapping[str, Any] | None:
     if isinstance(value, (torch.Tensor, ModuleType)) or callable(value):
         return None
+    if type(value).__name__ in ("SymInt", "SymFloat", "SymBool"):  # They lead to torch's inputs.
+        return None
     if dataclasses.is_dataclass(value):  # It may have slots.
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return getattr(value, "__dict__", None)
