@@ -76,6 +76,7 @@ def _compare(sample: Sample, path: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     onnx.checker.check_model(path)
+    _widen_bfloat16_outputs(path)
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     for inputs in (sample.traced, sample.other):
         # An input that is also an output has a suffix.
@@ -83,7 +84,20 @@ def _compare(sample: Sample, path: Path) -> None:
         feeds = {name: inputs[i].detach().contiguous().numpy() for name, i in positions.items()}
         expected = opinfo_samples.run_eager(sample.model, inputs)
         for got, want in zip(session.run(None, feeds), expected, strict=True):
-            np.testing.assert_allclose(got, want.detach().numpy(), _RTOL, _ATOL, strict=True)
+            readable = want.float() if want.dtype == torch.bfloat16 else want
+            np.testing.assert_allclose(got, readable.detach().numpy(), _RTOL, _ATOL, strict=True)
+
+
+def _widen_bfloat16_outputs(path: Path) -> None:
+    """numpy has no such type. Nor has an opset below 13, which onnxruntime overlooks."""
+    model = onnx.load(path, load_external_data=False)
+    for output in model.graph.output:
+        if output.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16:
+            onnx.checker.check_model(path, full_check=True)
+            cast = onnx.helper.make_node("Cast", [output.name], [f"{output.name}.float"], to=1)
+            model.graph.node.append(cast)
+            output.name, output.type.tensor_type.elem_type = cast.output[0], onnx.TensorProto.FLOAT
+            path.write_bytes(model.SerializeToString())
 
 
 def _gist(error: Any) -> str:

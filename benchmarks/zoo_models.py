@@ -143,7 +143,7 @@ def _timm(name: str, **options: Any) -> nn.Module:
 
 _TIMM_AT_ANY_SIZE = """convnextv2_atto tf_efficientnet_lite0 ghostnet_100 mobilenetv4_conv_small
     mobilevit_xxs dm_nfnet_f0 resnest14d edgenext_xx_small poolformer_s12 pvt_v2_b0
-    xcit_nano_12_p16_224 focalnet_tiny_srf dla34 repvgg_a0"""
+    xcit_nano_12_p16_224 focalnet_tiny_srf repvgg_a0"""
 _TIMM_AT_ONE_SIZE = {
     "deit_tiny_distilled_patch16_224": 224,
     "eva02_tiny_patch14_224": 224,
@@ -155,6 +155,9 @@ _TIMM_AT_ONE_SIZE = {
 }
 for _name in _TIMM_AT_ANY_SIZE.split():
     _add_image_model(f"timm/{_name}", functools.partial(_timm, _name))
+ZOO["timm/dla34"] = Entry(
+    functools.partial(_timm, "dla34"), _pixels, ((1, 224, 224), (2, 128, 192)), (_IMAGE,)
+)
 for _name, _side in _TIMM_AT_ONE_SIZE.items():
     _add_image_model(f"timm/{_name}", functools.partial(_timm, _name), (_side, _side))
 

@@ -9,7 +9,7 @@ import itertools
 import warnings
 from pathlib import Path
 
-from onnxfix._errors import Error, FallbackWarning
+from onnxfix._errors import Error, FallbackWarning, OpsetError
 from onnxfix._model import Model
 from onnxfix._report import Report
 from onnxfix._validation import CannotRun
@@ -26,6 +26,7 @@ from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
 _EXPORTERS = {DYNAMO: _dynamo.export, TORCHSCRIPT: _torchscript.export}
 # onnxruntime runs these spellings of GridSample only with a library of theirs.
 _PLUGIN_SPELLINGS = ("mmdeploy", "mmcv")
+_BFLOAT16_SINCE = 13
 
 
 @dataclasses.dataclass
@@ -103,6 +104,7 @@ class Attempts:
                     self._earlier = raw = _EXPORTERS[exporter](request, path, earlier)
                 model = on_failure.enter_context(raw.open())
                 report = self._fix(model)
+                _check_interface_types(model, request.opset)
             except _effort.TooSlow:
                 raise
             except Exception as error:
@@ -167,6 +169,16 @@ class Attempts:
             notes += [self._why_not(exporter) for exporter in self._failures]
             notes += [f"The {other.exporter} exporter does no better." for other in self._made[1:]]
         return notes
+
+
+def _check_interface_types(model: Model, opset: int) -> None:
+    """TorchScript writes bfloat16 at any opset, and such a graph needs no conversion."""
+    for value in (*model.inputs, *model.outputs):
+        if value.dtype == "bfloat16" and opset < _BFLOAT16_SINCE:
+            raise OpsetError(
+                f"'{value.name}' is bfloat16, which opset {opset} does not have; "
+                f"use float16, or opset_version={_BFLOAT16_SINCE}"
+            )
 
 
 def _without_clashes(earlier: RawExport | None) -> RawExport | None:
