@@ -33,9 +33,13 @@ def release(package: Any) -> tuple[int, ...]:
     return tuple(map(int, package.__version__.split(".")[:2]))
 
 
+BEFORE_TORCH_1_12 = release(torch) < (1, 12)
+BEFORE_RUNTIME_1_20 = release(onnxruntime) < (1, 20)
+
 # A test that fails with one of these messages is skipped, but only on releases before that given.
 _TOO_OLD = [
     (torch, (1, 12), r"the model fails in PyTorch too, on these inputs: (.*)"),
+    (torch, (1, 12), r"(cannot export bfloat16)"),
     (onnxruntime, (1, 20), r"NOT_IMPLEMENTED : (Could not find an implementation for \S+)"),
     (onnxruntime, (1, 20), r"(Current official support for domain ai.onnx is till opset \d+)"),
 ]

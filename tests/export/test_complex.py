@@ -8,7 +8,7 @@ from torch import nn, randn
 
 import onnxfix
 from complex_support import real, static_on_dynamo
-from export_support import TORCHSCRIPT, Apply, assert_exports, run
+from export_support import BEFORE_TORCH_1_12, TORCHSCRIPT, Apply, assert_exports, run
 
 
 def examples():
@@ -42,7 +42,7 @@ def test_moving_elements(exports):
         z = torch.complex(x, y)
         written = torch.zeros(x.shape[0], 6, dtype=torch.complex64)
         written[:, 1:3] = z[:, :2]
-        written[0] = 1j
+        written[0] = z[0, :1].expand(6) if BEFORE_TORCH_1_12 else 1j  # It has no aten::fill.
         return real(
             *(z[1], z[:, -1], z[..., ::2], z[None], z[:, [2, 0]], z[x > 0], written),
             *(z.reshape(-1, 2), z.t(), z.flatten(), z.flip(-1), z.roll(1, -1), z.repeat(2, 1)),

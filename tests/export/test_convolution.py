@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from export_support import TORCHSCRIPT, assert_exports, operators
+from export_support import BEFORE_TORCH_1_12, TORCHSCRIPT, assert_exports, operators
 
 
 def test_same_padding_and_computed_kernels(exports, path):
@@ -59,7 +59,7 @@ def pad(x):
         F.pad(x[..., :5], (-5, 2, 0, 0), "replicate"),
         F.pad(x, (0, 8 - x.shape[3], 0, 0, 1, 0), value=float("-inf")),
         F.pad(x.long(), (1, 1), value=3),
-        F.pad(x > 0, (1, 0), value=True),
+        F.pad(x > 0, (1, 0), value=1 if BEFORE_TORCH_1_12 else True),  # Its tracer takes no bool.
         F.pad(x[None], (1, 2, 0, 1, 1, 0), "circular"),
     )
 

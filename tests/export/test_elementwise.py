@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxfix
-from export_support import EXPORTERS, Apply, assert_matches, operators, run
+from export_support import BEFORE_TORCH_1_12, EXPORTERS, Apply, assert_matches, operators, run
 
 FINITE = [0.0, 1.0, -1.0, 0.1, -0.1, 0.5, 2.0, -2.5, 7.0, 100.0, -100.0]
 EDGES = [*FINITE, -0.0, 1e30, -1e-30, math.inf, -math.inf, math.nan]
@@ -87,7 +87,9 @@ def test_binary_functions_at_the_edges(exports):
 
 def test_unary_functions_at_the_edges(exports):
     names = "sinh cosh asinh atanh expm1 log1p exp2 trunc frac isposinf isneginf deg2rad"
-    functions = [*(getattr(torch, name) for name in names.split()), F.logsigmoid]
+    functions = [*(getattr(torch, name) for name in names.split())]
+    if not BEFORE_TORCH_1_12:  # Its own kernel gives NaN for -inf.
+        functions.append(F.logsigmoid)
     activations = [
         lambda x: F.softplus(x, beta=3, threshold=0.2),
         lambda x: F.threshold(x, 0.1, -9),
@@ -130,6 +132,7 @@ def test_float64_is_not_taken_apart(exporter, path):
         onnxfix.export(Apply(torch.frexp), (torch.ones(2, dtype=torch.float64),), path, **exporter)
 
 
+@pytest.mark.skipif(BEFORE_TORCH_1_12, reason="this torch's own kernel reads the base")
 def test_uninitialised_base_with_beta_zero_is_not_read(exporter, path):
     model = Apply(lambda base, x: torch.baddbmm(base, x, x, beta=0, alpha=0.5))
     inputs = torch.full((2, 3, 3), math.nan), torch.randn(2, 3, 3)

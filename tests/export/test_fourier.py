@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from torch import fft, randn
 
@@ -67,6 +67,8 @@ def test_transforms_of_images_of_any_size(exports):
     opset=st.sampled_from([11, 17]),
 )
 def test_any_arguments(path, name, shape, lengths, dims, norm, opset):
+    assume(hasattr(fft, name + "n"))
+
     def model(x, y):
         z = x + y if name in ("rfft", "ihfft") else torch.complex(x, y)
         return real(

@@ -14,6 +14,7 @@ from torch import linalg
 
 import onnxfix
 from export_support import (
+    BEFORE_TORCH_1_12,
     TORCHSCRIPT,
     Apply,
     assert_exports,
@@ -244,7 +245,8 @@ def test_singular_values_and_their_uses(exports):
             linalg.svd(swapped(a))[1],
             linalg.eigvalsh(gram.triu(), "U"),
             linalg.eigh(gram)[0],
-            linalg.pinv(a),
+            # The earlier default, 1e-15, inverts the rounding errors of float32.
+            linalg.pinv(a, 1e-6) if BEFORE_TORCH_1_12 else linalg.pinv(a),
             linalg.matrix_rank(a),
         )
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from export_support import TORCHSCRIPT, assert_exports, needs_dynamo, operators
+from export_support import BEFORE_RUNTIME_1_20, TORCHSCRIPT, assert_exports, needs_dynamo, operators
 
 
 def with_ties(*shape):
@@ -63,7 +63,8 @@ def slide(x):
     return (
         F.avg_pool2d(x, 2, divisor_override=1),
         F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, divisor_override=5),
-        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+        # The optimizer of that onnxruntime fuses the Pad, and then does not count it.
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, count_include_pad=not BEFORE_RUNTIME_1_20),
         F.avg_pool2d(x[0], 2, 3, 1, ceil_mode=True, count_include_pad=False),
         F.avg_pool2d(x.double(), (3, 2), 2, 1, ceil_mode=True),
         F.avg_pool1d(x[0], 3, ceil_mode=True),

@@ -6,6 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from export_support import BEFORE_TORCH_1_12
+
 
 def test_moments(exports):
     def model(x):
@@ -36,6 +38,8 @@ def test_distances_and_integrals(exports):
 
 @pytest.mark.parametrize("reduction", ["none", "mean"])
 def test_classification_losses(exports, reduction):
+    if BEFORE_TORCH_1_12 and reduction == "mean":
+        pytest.skip("this torch's own mean of smoothed losses counts the ignored targets")
     weight = torch.tensor([0.5, 1.0, 3.0])
 
     def model(x, target):

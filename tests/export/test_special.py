@@ -8,7 +8,7 @@ import torch
 from torch import special
 
 import onnxfix
-from export_support import TORCHSCRIPT, Apply, run
+from export_support import BEFORE_TORCH_1_12, TORCHSCRIPT, Apply, run
 
 _MAGNITUDES = [*np.logspace(-30, 30, 61), *np.arange(0, 12, 1 / 64), *range(12, 80, 3)]
 _EDGES = [1 - 2**-24, 1 - 2**-12, math.inf, math.nan]
@@ -43,7 +43,9 @@ def assert_accurate(functions, inputs, path, options, rtol, atol):
 
 def test_tails_keep_their_digits(path):
     functions = available([name for name in ERROR if name != "ndtr"] + GROWING)
-    assert_accurate(functions, [EVERYWHERE], path, TORCHSCRIPT, 1e-5, 1e-37)
+    # Releases disagree on the scaled Bessel functions of infinity.
+    x = EVERYWHERE[~EVERYWHERE.isinf()] if BEFORE_TORCH_1_12 else EVERYWHERE
+    assert_accurate(functions, [x], path, TORCHSCRIPT, 1e-5, 1e-37)
 
 
 def test_gamma_and_its_derivatives(exporter, path):

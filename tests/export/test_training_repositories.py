@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 
 import onnxfix
 from export_support import (
+    BEFORE_TORCH_1_12,
     TORCHSCRIPT,
     Apply,
     assert_matches,
@@ -291,6 +292,7 @@ def test_script_function_with_defaults(path):
     assert_matches(path, scaled, [batch()])
 
 
+@pytest.mark.skipif(BEFORE_TORCH_1_12, reason="this torch's exporter takes no script with defaults")
 def test_defaults_that_torch_makes_inputs_stay_inputs(tmp_path):
     class Gain(nn.Module):
         def forward(self, x, gain: float = 2.0):

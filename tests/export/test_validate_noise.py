@@ -14,7 +14,15 @@ from torch import nn
 from torch.utils import _pytree
 
 import onnxfix
-from export_support import TORCHSCRIPT, Apply, export, input_shapes, needs_dynamo, run
+from export_support import (
+    BEFORE_RUNTIME_1_20,
+    TORCHSCRIPT,
+    Apply,
+    export,
+    input_shapes,
+    needs_dynamo,
+    run,
+)
 from onnxfix.torch._validating import _rounding, _trials
 
 needs_interception = pytest.mark.skipif(
@@ -125,6 +133,8 @@ def test_nan_and_infinity(path):
     x = torch.tensor([float("nan"), float("inf"), -1.0, 0.0, 2.5])
     assert traced(lambda x: (x.log(), 1 / x), x, path).max_error < 1e-6
     onnxfix.register_symbolic("aten::sqrt", lambda g, x: g.op("Sqrt", g.op("Abs", x)))
+    if BEFORE_RUNTIME_1_20:  # Its Sqrt of infinity is NaN.
+        x[1] = 4
     with pytest.warns(onnxfix.MismatchWarning, match="1 of 5"):
         traced(torch.sqrt, x, path)
 

@@ -135,6 +135,11 @@ def exporters() -> tuple[str, ...]:
     return (TORCHSCRIPT, DYNAMO)
 
 
+def torchscript_has_bfloat16() -> bool:
+    casts = getattr(_module("torch.onnx.symbolic_helper"), "cast_pytorch_to_onnx", None)
+    return casts is None or "BFloat16" in casts
+
+
 def accepted(options: Mapping[str, Any]) -> dict[str, Any]:
     """Leave out the options that this torch.onnx.export does not have."""
     return {name: value for name, value in options.items() if name in SIGNATURE.parameters}
@@ -176,6 +181,8 @@ def without_stale_graphs() -> Iterator[None]:
         link: BaseException | None = error
         while link is not None:
             traceback.clear_frames(link.__traceback__)
+            for frame, _line in traceback.walk_tb(link.__traceback__):
+                _ = frame.f_locals  # Reading it drops a copy of the variables made earlier.
             link = link.__context__
         raise
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from onnxfix.torch._capturing._numbers import Numbers
+from onnxfix.torch._capturing._numbers import Numbers, _tensor_attribute
 from onnxfix.torch._translating._traced_shapes import Dependence, tensor_type
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
@@ -129,7 +129,9 @@ class TracedNumbers(Numbers):
             return self._recompute(traced)
         if not elements or value.is_complex() or not self._dependence.varies(traced):
             return value
-        element = value.detach().cpu().reshape(())
+        element = value.detach().cpu()
+        if shape:  # Torch 1.10 cannot reshape from rank 0 to rank 0.
+            element = element.reshape(())
         return self.wrap(element.double() if value.is_floating_point() else element.long())
 
     def apply(self, name: str, *numbers: Any) -> Any:
@@ -165,9 +167,27 @@ class TracedNumbers(Numbers):
         methods = {**super().methods(), "item": self._item, "tolist": self._tolist}
         for name in _ARITHMETIC:
             methods[f"__i{name}__"] = functools.partial(self._size_arithmetic, name)
-        if _floor_division_truncates():
+        if _release() < (1, 13):  # Its // truncates.
             methods["__floordiv__"] = functools.partial(self._size_arithmetic, "floordiv")
         return methods
+
+    @contextlib.contextmanager
+    def kept_live(self, model: object) -> Iterator[bool]:
+        with contextlib.ExitStack() as stack:
+            if _release() < (1, 12):
+                # Also for torch's own Python, where embedding_bag makes offsets from it.
+                for name in ("numel", "nelement"):
+                    stack.enter_context(_tensor_attribute(name, lambda x: self._numel(x)))
+            yield stack.enter_context(super().kept_live(model))
+
+    def _numel(self, tensor: torch.Tensor) -> Any:
+        """The tracer of torch 1.10 follows each size, but not their product."""
+        count = torch.numel(tensor)
+        if not isinstance(count, int) or _trace_of(tensor) is None or not tensor.dim():
+            return count
+        number = self.lift(math.prod(tensor.shape))
+        self.were_used |= self.kind(number) is not None
+        return number
 
     def _is_real(self, number: Any) -> bool:
         return self.kind(number) is float or isinstance(number, float)
@@ -301,5 +321,5 @@ def _untraced() -> Iterator[None]:
         torch._C._set_tracing_state(state)
 
 
-def _floor_division_truncates() -> bool:
-    return tuple(map(int, torch.__version__.split(".")[:2])) < (1, 13)
+def _release() -> tuple[int, ...]:
+    return tuple(map(int, torch.__version__.split(".")[:2]))

@@ -89,6 +89,11 @@ class Translator:
         self, call: tuple[Any, ...], keywords: dict[str, Any], error: Exception
     ) -> Any:
         """Torch's symbolics give up on types and sizes that its own inference has lost."""
+        dtypes = [tensor_type(value)[0] for value in (*call[2].inputs(), *call[2].outputs())]
+        if torch.bfloat16 in dtypes and not _versions.torchscript_has_bfloat16():
+            raise Unsupported(
+                f"torch {torch.__version__} cannot export bfloat16; use float32, or torch 1.12"
+            ) from error
         with self._lent_types(*call[2:4]) as anything_lent:
             if not anything_lent:
                 raise error
