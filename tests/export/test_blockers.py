@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from torch import Tensor, nn
 
 import onnxfix
-from export_support import HAS_DYNAMO, TORCHSCRIPT, Apply, export, needs_dynamo
+from export_support import HAS_DYNAMO, STOCK_PARAMETERS, TORCHSCRIPT, Apply, export, needs_dynamo
 from onnxfix.torch._diagnosing import _collecting, _places, _wording
 from onnxfix.torch._symbolics._common import Unsupported
 
@@ -168,7 +168,11 @@ def test_autograd_functions(path: Path) -> None:
         x = Plain.apply(x)  # plain
         return Mistyped.apply(x)  # second call
 
-    options = {"autograd_inlining": False, **TORCHSCRIPT} if HAS_DYNAMO else {}
+    options = (
+        {"autograd_inlining": False, **TORCHSCRIPT}
+        if "autograd_inlining" in STOCK_PARAMETERS
+        else {}
+    )
     error = failure(Apply(function), path, **options)
     assert {(blocker.operator, blocker.source) for blocker in error.blockers} == {
         ("Mistyped", line("first call")),

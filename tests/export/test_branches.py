@@ -9,7 +9,15 @@ import torch.nn.functional as F
 
 import onnxfix
 from export_cases import CASES
-from export_support import TORCHSCRIPT, Apply, assert_exports, export, needs_dynamo, operators
+from export_support import (
+    BEFORE_TORCH_1_12,
+    TORCHSCRIPT,
+    Apply,
+    assert_exports,
+    export,
+    needs_dynamo,
+    operators,
+)
 
 
 def images(*sizes):
@@ -78,7 +86,8 @@ def test_branch_that_cannot_be_joined_is_reported(path, exporter):
     def model(x):
         return x.sum(1) if x.shape[2] % 2 else x + 1
 
-    with pytest.warns(onnxfix.OnnxfixWarning, match=r"(?s)height.*test_branches\.py"):
+    expected = "height" if BEFORE_TORCH_1_12 else r"(?s)height.*test_branches\.py"
+    with pytest.warns(onnxfix.OnnxfixWarning, match=expected):
         export(Apply(model), images((4, 4))[0], path, **HEIGHT, **exporter)
 
 

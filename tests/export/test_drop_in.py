@@ -94,6 +94,7 @@ def test_positional_options(path: Path) -> None:
     assert onnx.load(path).opset_import[0].version == 12
 
 
+@pytest.mark.skipif("_" in STOCK_PARAMETERS, reason="this torch ignores unknown options")
 def test_unknown_argument(path: Path) -> None:
     with pytest.raises(TypeError, match="opset"):
         onnxfix.export(network(), image(), path, opset=11)

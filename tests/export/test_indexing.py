@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import pytest
 import torch
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import onnxfix
 from export_support import (
-    BEFORE_TORCH_1_12,
     TORCHSCRIPT,
     Apply,
     assert_exports,
@@ -213,8 +212,6 @@ KEYS = {
 )
 @given(names=st.lists(st.sampled_from(list(KEYS)), min_size=1, max_size=4))
 def test_any_mix_of_indices_reads_and_writes_as_torch_does(names, path):
-    # Torch 1.10 has no operator under whose name such a write could escape its passes.
-    assume(not (BEFORE_TORCH_1_12 and "column" in names and len(names) > 1))
     key = tuple(KEYS[name] for name in names)
 
     def calls(x):

@@ -105,6 +105,11 @@ def _constant(*names: str) -> int:
     raise AttributeError(f"torch {torch.__version__} defines none of {names}")
 
 
+def release() -> tuple[int, ...]:
+    """Return the major and minor version, for the faults that cannot be found by looking."""
+    return tuple(map(int, torch.__version__.split(".")[:2]))
+
+
 def default_opset() -> int:
     return _constant("ONNX_DEFAULT_OPSET", "onnx_default_opset", "_default_onnx_opset_version")
 

@@ -33,9 +33,15 @@ def unfreeze_broadcasts(graph: Any) -> None:
 
 
 def rename_index_put(graph: Any) -> None:
+    only_in_place = not torch._C._jit_get_schemas_for_operator(INDEX_PUT)  # As in torch 1.10.
+    kind = f"{INDEX_PUT}_" if only_in_place else INDEX_PUT
     for node in list(graph.nodes()):
         if node.kind() in ("aten::index_put", "aten::index_put_"):
-            renamed = insert_before(graph, node, INDEX_PUT, *node.inputs(), False).node()
+            target, *rest = node.inputs()
+            if only_in_place:
+                copy = insert_before(graph, node, "aten::clone", target, None)
+                target = copy.setType(target.type())
+            renamed = insert_before(graph, node, kind, target, *rest, False).node()
             if hasattr(renamed, "copyMetadata"):  # Not in torch 1.10.
                 renamed.copyMetadata(node)
             renamed.output().setType(node.output().type())

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from onnxfix.torch import _versions
 from onnxfix.torch._capturing._numbers import Numbers, _tensor_attribute
 from onnxfix.torch._translating._traced_shapes import Dependence, tensor_type
 
@@ -167,17 +168,20 @@ class TracedNumbers(Numbers):
         methods = {**super().methods(), "item": self._item, "tolist": self._tolist}
         for name in _ARITHMETIC:
             methods[f"__i{name}__"] = functools.partial(self._size_arithmetic, name)
-        if _release() < (1, 13):  # Its // truncates.
+        if _versions.release() < (1, 13):  # Its // truncates.
             methods["__floordiv__"] = functools.partial(self._size_arithmetic, "floordiv")
         return methods
 
     @contextlib.contextmanager
     def kept_live(self, model: object) -> Iterator[bool]:
         with contextlib.ExitStack() as stack:
-            if _release() < (1, 12):
+            if _versions.release() < (1, 12):
                 # Also for torch's own Python, where embedding_bag makes offsets from it.
+                def numel(tensor: torch.Tensor) -> Any:
+                    return self._numel(tensor)
+
                 for name in ("numel", "nelement"):
-                    stack.enter_context(_tensor_attribute(name, lambda x: self._numel(x)))
+                    stack.enter_context(_tensor_attribute(name, numel))
             yield stack.enter_context(super().kept_live(model))
 
     def _numel(self, tensor: torch.Tensor) -> Any:
@@ -319,7 +323,3 @@ def _untraced() -> Iterator[None]:
         yield
     finally:
         torch._C._set_tracing_state(state)
-
-
-def _release() -> tuple[int, ...]:
-    return tuple(map(int, torch.__version__.split(".")[:2]))

@@ -86,7 +86,7 @@ class Tracer:
         return (
             symbolic is not None
             and symbolic is symbolics.get("aten::index_put")
-            and bool(torch._C._jit_get_schemas_for_operator(_assignments.INDEX_PUT))
+            and bool(torch._C._jit_get_schemas_for_operator(f"{_assignments.INDEX_PUT}_"))
             and not _versions.has_custom_symbolic("aten::index_put", self._opset)
         )
 

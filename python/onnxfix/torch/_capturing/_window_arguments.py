@@ -144,6 +144,19 @@ def is_dynamic_axis(x: Value, axis: int) -> bool:
     if not isinstance(x._handle, torch._C.Value) or len(symbols(x._handle)) != x.rank:
         return False
     symbol = symbols(x._handle)[axis]
-    return symbol < 0 and any(
-        symbol in symbols(item) for item in x._handle.node().owningBlock().inputs()
-    )
+    return symbol < 0 and any(symbol in symbols(item) for item in _inputs_behind(x._handle))
+
+
+def _inputs_behind(value: Any) -> Iterator[Any]:
+    """Yield the inputs of the value's block or, on torch 1.10, those that it is computed from."""
+    if hasattr(value.node(), "owningBlock"):
+        yield from value.node().owningBlock().inputs()
+        return
+    pending, seen = [value], set()
+    while pending:
+        item = pending.pop()
+        if item.unique() not in seen:
+            seen.add(item.unique())
+            pending += item.node().inputs()
+            if item.node().kind() == "prim::Param":
+                yield item

@@ -14,7 +14,13 @@ from onnxfix.torch._translating._complex import part_type
 from onnxfix.torch._translating._torchscript_complex import ComplexValues, constant_of
 from onnxfix.torch._translating._traced_shapes import TracedShapes, tensor_type
 
-_CHUNK = "prim::ConstantChunk"
+# Operators for which torch, or torch 1.10, has no schema.
+_SIGNATURES = {
+    "prim::ConstantChunk": "(Tensor self) -> Tensor[]",
+    "aten::_index_put_impl": (
+        "(Tensor self, Tensor?[] indices, Tensor values, bool accumulate, bool unsafe) -> Tensor"
+    ),
+}
 _PYTHON_TYPES = {"bool": bool, "int": int, "SymInt": int, "float": float}
 
 
@@ -89,8 +95,8 @@ class Reader:
 
 def matching_schemas(op: str, node: Any) -> list[Any]:
     """Return the overloads that fit. The node's own is lost once numbers have become tensors."""
-    if op == _CHUNK:
-        return [torch._C.parse_schema(f"{_CHUNK}(Tensor self) -> Tensor[]")]
+    if op in _SIGNATURES:
+        return [torch._C.parse_schema(op + _SIGNATURES[op])]
     inputs = list(node.inputs())
     fitting = [
         schema

@@ -61,6 +61,7 @@ class Translator:
 
     def _translate(self, *call: Any, **keywords: Any) -> Any:
         node = call[2]
+        _mend_type_of_write(node)
         self._traced.visit(node)
         result = self._apply_symbolic(call, keywords)
         if result is NotImplemented and self._complex.are_in(node):
@@ -249,6 +250,12 @@ class Translator:
 def _operator_of(node: Any) -> str:
     kind: str = node.kind()
     return kind if kind.endswith("__") else kind.removesuffix("_")
+
+
+def _mend_type_of_write(node: Any) -> None:
+    """Torch 1.10 gives the result of a write to a slice the type of the slice."""
+    if node.kind() == "aten::index_put" and _versions.release() < (1, 12):
+        node.output().setType(node.inputsAt(0).type())
 
 
 def _mend_empty_list(traced: Any, output: Any) -> None:
