@@ -99,6 +99,9 @@ class Loans:
         if has_stable_abi():
             return piece, start, 0
         room = _storage_bytes(piece) - piece.storage_offset() * piece.element_size()
+        if room < piece.numel() * piece.element_size():
+            # The core refuses this with the weight's name. Some versions of to_dlpack raise first.
+            piece, room = torch.empty_like(piece), 0
         return to_dlpack(piece), start, room
 
 

@@ -97,6 +97,11 @@ def squeeze(g: Builder, x: Value, *axes: int) -> Value:
 
 
 def reduce(g: Builder, name: str, x: Value, *axes: int, keepdim: bool = True) -> Value:
+    # onnxruntime 1.19 has no norms of float64.
+    if x.dtype == torch.float64 and name == "ReduceL1":
+        return reduce(g, "ReduceSum", g.op("Abs", x), *axes, keepdim=keepdim)
+    if x.dtype == torch.float64 and name == "ReduceL2":
+        return g.op("Sqrt", reduce(g, "ReduceSum", x * x, *axes, keepdim=keepdim))
     # onnxruntime does not reduce an empty tensor along a negative axis.
     return g.op(name, x, [axis % rank(x) for axis in axes], keepdims=keepdim)
 

@@ -287,6 +287,8 @@ def _infer(
     schema: OpSchema, inputs: Sequence[Value | None], attributes: Mapping[str, Any], outputs: int
 ) -> list[tuple[torch.dtype | None, Shape | None]]:
     """Return each output's type and shape, as far as ONNX's own rule for the operator knows."""
+    if schema.name in ("LessOrEqual", "GreaterOrEqual"):  # onnx 1.19 has no rule for these.
+        schema = _forms.resolve("Less", None)[0]
     unknown: list[tuple[torch.dtype | None, Shape | None]] = [(None, None)] * outputs
     types, contents = {}, {}
     for index, value in enumerate(inputs):
