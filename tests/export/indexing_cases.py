@@ -98,7 +98,8 @@ FAMILIES = {
             lambda e, v: torch.bucketize(v, torch.arange(-4, 5.5, 0.5)),
             lambda e, v: (torch.isin(e, v[:2]), torch.isin(e, 2, invert=True)),
         ],
-        (lambda e, v: torch.isin(v, e),),  # torch 1.12 finds NaN everywhere.
+        # Torch 2.1 finds NaN everywhere.
+        (lambda e, v: torch.isin(v if torch.__version__ >= "2.5" else v.nan_to_num(9), e),),
     ),
     "scans": Family(
         lambda n: (tied(3, n), with_nan(n)),

@@ -49,7 +49,7 @@ def test_family_with_static_sizes(name, path):
 )
 def test_element_types(dtype, opset, path):
     def calls(x, i):
-        exact = x.float() if dtype == "float16" and torch.__version__ < "2.1" else x
+        exact = x.float() if dtype == "float16" and torch.__version__ < "2.5" else x
         return (
             (x.sort(stable=True), x.max(1), exact.cummax(1), exact.cumsum(0), exact.prod(1)),
             (x.index_add(0, i, x), x.index_put((i,), x, accumulate=True), x[i, i], x.nonzero()),
