@@ -99,7 +99,8 @@ class Loans:
         if has_stable_abi():
             return piece, start, 0
         room = _storage_bytes(piece) - piece.storage_offset() * piece.element_size()
-        if room < piece.numel() * piece.element_size():
+        last = sum((length - 1) * step for length, step in zip(piece.shape, piece.stride()))
+        if piece.numel() and room <= last * piece.element_size():
             # The core refuses this with the weight's name. Some versions of to_dlpack raise first.
             piece, room = torch.empty_like(piece), 0
         return to_dlpack(piece), start, room
