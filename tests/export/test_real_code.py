@@ -12,7 +12,14 @@ from torch import nn
 from torch.nn.utils import rnn
 
 import onnxfix
-from export_support import TORCHSCRIPT, Apply, assert_exports, export, needs_dynamo
+from export_support import (
+    BEFORE_RUNTIME_1_20,
+    TORCHSCRIPT,
+    Apply,
+    assert_exports,
+    export,
+    needs_dynamo,
+)
 
 IMAGES = (torch.randn(1, 2, 6, 8),), (torch.randn(1, 2, 11, 7),)
 SIDES = {"input_names": ["x"], "dynamic_axes": {"x": {2: "height", 3: "width"}}}
@@ -70,6 +77,7 @@ def test_scale_factor_from_a_fixed_size(path):
     assert_exports(resize, IMAGES[0], path=path, **TORCHSCRIPT)
 
 
+@pytest.mark.skipif(BEFORE_RUNTIME_1_20, reason="it infers rank 0 for a Squeeze without axes")
 def test_squeeze_of_a_batch_of_one(path):
     model = Apply(lambda x, head: (head(x.mean(2, True).squeeze()), x.squeeze(0)), nn.Linear(3, 2))
     batches = (torch.randn(1, 3, 4),), (torch.randn(5, 3, 4),)
