@@ -63,6 +63,11 @@ def _is_on_double_scalars(node: Node) -> bool:
     return len(numbers) > 1 and all(x.rank == 0 and x.dtype == torch.float64 for x in numbers)
 
 
+def _is_open_squeeze(node: Node) -> bool:
+    """Where the rank depends on the input, torch 2.5 infers 0, and then fails on that."""
+    return node.name == "Squeeze" and len(node.inputs) == 1 and not node.attributes
+
+
 class TorchScriptBuilder(Builder):
     def __init__(self, graph: Any, opset: int, exporter_opset: int, example: Example) -> None:
         super().__init__(opset, exporter_opset, example)
@@ -105,7 +110,7 @@ class TorchScriptBuilder(Builder):
         domain = node.domain
         # Torch counts an operand that it could not infer as empty, and later divides by the sum.
         is_miscounted = node.name == "Concat" and self._has_unknown_nodes
-        if not domain and (is_miscounted or _is_on_double_scalars(node)):
+        if not domain and (is_miscounted or _is_on_double_scalars(node) or _is_open_squeeze(node)):
             domain = f"{PINNED_DOMAIN}{self._exporter_opset}"
         self._has_unknown_nodes |= bool(domain)
         name = f"{domain}::{node.name}" if domain else node.name
