@@ -13,7 +13,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from onnxfix.torch._symbolics._floats import equals, is_double, where
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import is_double
 from onnxfix.torch._translating._builder import Builder, Value
 
 # It maps float64 tensors, and is defined once, so that its coefficients are found again.

@@ -57,14 +57,6 @@ def is_double(x: Value) -> bool:
     return bool(x.dtype == torch.float64)
 
 
-def equals(g: Builder, x: Value, other: Any) -> Value:
-    return g.op("Equal", x, other)
-
-
-def where(g: Builder, condition: Value, chosen: Any, otherwise: Any) -> Value:
-    return g.op("Where", condition, chosen, otherwise)
-
-
 def power(g: Builder, base: Value, exponent: Any) -> Value:
     """Pow would take a Python exponent as float32, whatever the base."""
     return g.op("Pow", base, cast(g, exponent, base.dtype))

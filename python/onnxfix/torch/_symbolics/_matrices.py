@@ -21,7 +21,8 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import checked, equals, is_double, where, working
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import checked, is_double, working
 from onnxfix.torch._translating._builder import Builder, Value
 
 # The graph grows by 6 to 25 nodes with each step.

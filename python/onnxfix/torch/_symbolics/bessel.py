@@ -13,7 +13,8 @@ from collections.abc import Callable
 import torch
 
 from onnxfix.torch._symbolics._approximation import Reference, fitted
-from onnxfix.torch._symbolics._floats import equals, is_infinite, narrowed, patched, where, working
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import is_infinite, narrowed, patched, working
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._translating._builder import Builder, Value
 

@@ -20,14 +20,8 @@ from onnxfix.torch._symbolics._common import (
     size,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import (
-    equals,
-    narrowed,
-    power,
-    symbolic_if_typed,
-    where,
-    working,
-)
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import narrowed, power, symbolic_if_typed, working
 from onnxfix.torch._symbolics._matrices import (
     known_size,
     matmul,

@@ -17,15 +17,8 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import (
-    checked,
-    equals,
-    narrowed,
-    nonzero,
-    symbolic_if_typed,
-    where,
-    working,
-)
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import checked, narrowed, nonzero, symbolic_if_typed, working
 from onnxfix.torch._symbolics._matrices import (
     MOST_STEPS,
     batched_like,

@@ -7,7 +7,8 @@ import math
 import torch
 
 from onnxfix.torch._symbolics._approximation import fitted, log1p
-from onnxfix.torch._symbolics._floats import equals, is_double, narrowed, where, working
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import is_double, narrowed, working
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._translating._builder import Builder, Value
 

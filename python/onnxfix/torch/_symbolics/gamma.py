@@ -12,14 +12,8 @@ import torch
 
 from onnxfix.torch._symbolics._approximation import fitted, horner
 from onnxfix.torch._symbolics._common import Unsupported, rank, unsqueeze
-from onnxfix.torch._symbolics._floats import (
-    equals,
-    is_double,
-    narrowed,
-    patched,
-    where,
-    working,
-)
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import is_double, narrowed, patched, working
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._translating._builder import Builder, Value
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import torch
 
 from onnxfix.torch._symbolics._common import narrow, rank, size, unsqueeze
-from onnxfix.torch._symbolics._floats import equals, nonzero, where, working
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import nonzero, working
 from onnxfix.torch._symbolics._matrices import (
     batched_like,
     column,

@@ -8,15 +8,8 @@ import numpy as np
 
 from onnxfix.torch._symbolics._approximation import exp_excess, log1p
 from onnxfix.torch._symbolics._common import rank, unsqueeze
-from onnxfix.torch._symbolics._floats import (
-    equals,
-    is_double,
-    narrowed,
-    patched,
-    power,
-    where,
-    working,
-)
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import is_double, narrowed, patched, power, working
 from onnxfix.torch._symbolics._matrices import reduce, squeeze
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._symbolics.gamma import (

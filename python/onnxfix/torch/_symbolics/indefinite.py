@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from onnxfix.torch._symbolics._common import cast, rank, unsqueeze
-from onnxfix.torch._symbolics._floats import equals, nonzero, where, working
+from onnxfix.torch._symbolics._elements import equals, where
+from onnxfix.torch._symbolics._floats import nonzero, working
 from onnxfix.torch._symbolics._matrices import (
     column,
     first_failure,

@@ -8,13 +8,13 @@ import math
 import torch
 
 from onnxfix.torch._symbolics._common import Unsupported, cast, rank, reshape, size, unsqueeze
+from onnxfix.torch._symbolics._elements import where
 from onnxfix.torch._symbolics._floats import (
     checked,
     is_double,
     narrowed,
     power,
     symbolic_if_typed,
-    where,
     working,
 )
 from onnxfix.torch._symbolics._matrices import (

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from onnxfix.torch._symbolics._common import Unsupported
-from onnxfix.torch._symbolics._floats import checked, is_double, narrowed, where, working
+from onnxfix.torch._symbolics._elements import where
+from onnxfix.torch._symbolics._floats import checked, is_double, narrowed, working
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._translating._builder import Builder, Value
 

@@ -18,7 +18,8 @@ from onnxfix.torch._symbolics._common import (
     sizes,
     unsqueeze,
 )
-from onnxfix.torch._symbolics._floats import narrowed, where, working
+from onnxfix.torch._symbolics._elements import where
+from onnxfix.torch._symbolics._floats import narrowed, working
 from onnxfix.torch._symbolics._jacobi import LARGEST_SIDE, orthogonal_rows
 from onnxfix.torch._symbolics._matrices import (
     fixed,
