@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from onnxfix.torch._symbolics._common import Unsupported, cast
+from onnxfix.torch._symbolics._elements import equals, where
 from onnxfix.torch._symbolics._table import symbolic
 from onnxfix.torch._translating._builder import Builder, Value
 
