@@ -163,3 +163,4 @@ clean:
 	rm -rf build dist python/*.egg-info $(CORE)
 
 -include benchmarks/bench.mk
+-include tests/runtimes/runtimes.mk
