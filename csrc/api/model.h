@@ -1,8 +1,8 @@
 /* The model behind the public handle. The Python binding reads it too. */
 #pragma once
 
+#include "cures/cures.h"
 #include "io/document.h"
-#include "lower/lower.h"
 #include "rules/rules.h"
 
 struct onnxfix_model {
@@ -26,12 +26,17 @@ typedef struct Options {
     Goal goal; /* an opset of 0 keeps the model's */
     bool simplify;
     VEC(const char *) input_shapes;
+    const Target *target; /* or NULL */
 } Options;
 
 Options parse_options(Arena *arena, const char *const *settings);
+/* False if the setting is no part of a target. */
+bool parse_target_option(Arena *arena, TargetRequest *request, const char *setting);
 
 void run_fix(onnxfix_model *model, const void *settings);
 void run_check(onnxfix_model *model, const void *settings);
+/* Gives a model without nodes the opset to export at, in place of the usual one in the settings. */
+void run_adopt_export_opset(onnxfix_model *model, const void *settings);
 
 typedef struct OpCount {
     const char *domain, *name;

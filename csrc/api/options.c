@@ -36,9 +36,12 @@ static void parse_input_shape(Arena *arena, Options *options, const char *text) 
     VEC_PUSH(arena, options->input_shapes, text);
 }
 
-static void parse_target(Arena *arena, Options *options, const char *text) {
-    (void)options;
-    REFUSE(arena, "unknown target '%s': this version of onnxfix describes no targets", text);
+/* Whoever asks for a plugin's spelling has the plugin. */
+static void declare_spelling(Arena *arena, TargetRequest *request, Spelling spelling) {
+    if (spelling == SPELLING_MMDEPLOY)
+        VEC_PUSH(arena, request->plugins, "mmdeploy::grid_sampler");
+    if (spelling == SPELLING_MMCV)
+        VEC_PUSH(arena, request->plugins, "mmcv::grid_sampler");
 }
 
 Options parse_options(Arena *arena, const char *const *settings) {
@@ -48,10 +51,12 @@ Options parse_options(Arena *arena, const char *const *settings) {
     } keys[] = {{"opset=", parse_opset},
                 {"simplify=", parse_simplify},
                 {"grid_sample=", parse_grid_sample},
-                {"input_shape=", parse_input_shape},
-                {"target=", parse_target}};
+                {"input_shape=", parse_input_shape}};
     Options options = {.simplify = true};
+    TargetRequest *request = NEW(arena, TargetRequest);
     for (; settings && *settings; settings++) {
+        if (parse_target_option(arena, request, *settings))
+            continue;
         size_t i = 0;
         while (i < COUNT_OF(keys) && !after_prefix(*settings, keys[i].prefix))
             i++;
@@ -59,5 +64,7 @@ Options parse_options(Arena *arena, const char *const *settings) {
             REFUSE(arena, "unknown option '%s'", *settings);
         keys[i].parse(arena, &options, after_prefix(*settings, keys[i].prefix));
     }
+    declare_spelling(arena, request, options.goal.grid_sample);
+    options.target = open_target(arena, request);
     return options;
 }

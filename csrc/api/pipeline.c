@@ -4,10 +4,13 @@
 #include "ir/import.h"
 #include "passes/passes.h"
 
-static Ir *open_ir(onnxfix_model *model) {
+typedef Ir *(*Opener)(onnxfix_model *model, const Options *options);
+
+static Ir *open_ir(onnxfix_model *model, const Options *options) {
     Ir *ir = ir_import((TensorSpace){&model->work, &model->scratch, &model->document.store},
                        model->document.proto);
     install_rules(ir);
+    ir->target = options->target;
     return ir;
 }
 
@@ -31,10 +34,15 @@ static void commit(onnxfix_model *model, Ir *ir, const Pb__Model *result) {
     arena_adopt(&model->arena, &model->work);
 }
 
-static Ir *open_improved(onnxfix_model *model, const Options *options) {
-    Ir *ir = open_ir(model);
+static Ir *open_with_allowance(onnxfix_model *model, const Options *options) {
+    Ir *ir = open_ir(model, options);
     open_allowance(ir, pb__model__get_packed_size(ir->proto) +
                            summarize(&model->document).weight_bytes);
+    return ir;
+}
+
+static Ir *open_improved(onnxfix_model *model, const Options *options) {
+    Ir *ir = open_with_allowance(model, options);
     set_input_shapes(ir, options->input_shapes.items, options->input_shapes.count);
     improve(ir, options);
     return ir;
@@ -67,28 +75,92 @@ _Noreturn static void refuse(onnxfix_model *model, const void *settings, int goa
     trap_fail_with(lasting->trap, ONNXFIX_CANNOT_CONVERT, message);
 }
 
+/* What a target asks for, where the user does not. */
+static Goal goal_for(Ir *ir, const Options *options, bool may_change_opset) {
+    Goal goal = options->goal;
+    if (goal.is_asked)
+        return goal;
+    bool has_choice = ir->target && may_change_opset;
+    goal.opset = has_choice ? choose_opset(ir) : ir->opset;
+    goal.is_asked =
+        has_choice && (goal.opset != ir->opset || !fits_release(ir, &ir->target->release));
+    return goal;
+}
+
+typedef struct Conversion {
+    Ir *ir;
+    Goal goal;
+    Outcome outcome;
+} Conversion;
+
+static Conversion open_converted(onnxfix_model *model, const Options *options, Opener open) {
+    for (bool may_change_opset = true;; may_change_opset = false) {
+        Ir *ir = open(model, options);
+        Goal goal = goal_for(ir, options, may_change_opset);
+        Outcome outcome = lower_model(ir, goal);
+        /* If the target's opset cannot express the model, the rest is still worth curing. */
+        if (!outcome.refusals || goal.is_asked == options->goal.is_asked)
+            return (Conversion){ir, goal, outcome};
+    }
+}
+
 void run_fix(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
-    Ir *ir = open_improved(model, &options);
-    if (!options.goal.opset)
-        options.goal.opset = ir->opset;
-    Outcome outcome = lower_model(ir, options.goal);
-    if (outcome.refusals)
-        refuse(model, settings, options.goal.opset, outcome);
-    if (outcome.changed)
+    Conversion conversion = open_converted(model, &options, open_improved);
+    Ir *ir = conversion.ir;
+    if (conversion.outcome.refusals)
+        refuse(model, settings, conversion.goal.opset, conversion.outcome);
+    if (conversion.outcome.changed)
+        improve(ir, &options);
+    for (int round = 0; ir->target && round < MAX_CURE_ROUNDS && cure_model(ir, conversion.goal);
+         round++)
         improve(ir, &options);
     remove_unused_constants(ir->graph, true);
     infer_model(ir, 1);
 
     Pb__Model *result = ir_export(ir);
     close_allowance(ir, result);
-    check_model(ir, &model->findings, true);
+    check_model(ir, &model->findings, true, NULL);
     commit(model, ir, result);
 }
 
-void run_check(onnxfix_model *model, const void *settings) {
-    parse_options(&model->work, settings);
-    Ir *ir = open_ir(model);
+static Ir *open_pruned(onnxfix_model *model, const Options *options) {
+    Ir *ir = open_with_allowance(model, options);
+    remove_dead_code(ir->graph);
+    repair(ir);
+    return ir;
+}
+
+/* Only curing shows what can be cured. Simplification is left out, since it reads weights. */
+static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *options) {
+    Prognosis *prognosis = NEW(&model->work, Prognosis);
+    Conversion conversion = open_converted(model, options, open_pruned);
+    Ir *ir = conversion.ir;
+    if (conversion.outcome.refusals)
+        return prognosis;
+    cure_model(ir, conversion.goal);
     infer_model(ir, 1);
-    check_model(ir, &model->findings, false);
+    *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
+    note_leftovers(prognosis, ir->graph);
+    return prognosis;
+}
+
+void run_check(onnxfix_model *model, const void *settings) {
+    Options options = parse_options(&model->work, settings);
+    Ir *ir = open_ir(model, &options);
+    infer_model(ir, 1);
+    Prognosis unaided = {0};
+    if (ir->target)
+        note_leftovers(&unaided, ir->graph);
+    bool has_obstacles =
+        ir->target && (unaided.leftovers.count || !fits_release(ir, &ir->target->release));
+    check_model(ir, &model->findings, false, has_obstacles ? rehearse_fix(model, &options) : NULL);
+}
+
+void run_adopt_export_opset(onnxfix_model *model, const void *settings) {
+    Options options = parse_options(&model->work, settings);
+    Ir *ir = open_ir(model, &options);
+    ir->opset =
+        ir->target ? choose_export_opset(ir->target, options.goal.opset) : options.goal.opset;
+    commit(model, ir, ir_export(ir));
 }

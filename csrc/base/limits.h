@@ -14,5 +14,11 @@ enum {
     MAX_RESIDENT_BYTES = 24 << 20, /* computed weights past this wait in a temporary file */
     MAX_OPEN_FILES = 64,
     MAX_SWEEPS = 100,
-    MIN_BLOB_BYTES = 1024 /* smaller tensors are read with the graph */
+    MAX_CONDITION_TERMS = 1000,
+    MAX_CONDITION_ITEMS = 1 << 16, /* a condition knows the elements of a constant of this size */
+    MAX_FIXED_SEARCH = 64,         /* nodes, to show that a value needs no input */
+    MAX_CURE_ROUNDS = 3,
+    MAX_CURE_DEPTH = 6,       /* cures for the parts of cures */
+    MAX_CURE_FAILURES = 2000, /* before a node is given up */
+    MIN_BLOB_BYTES = 1024     /* smaller tensors are read with the graph */
 };

@@ -12,7 +12,10 @@
 
 /* Text from a file may be anything, so undecodable bytes become surrogates. NULL gives None. */
 PyObject *text_to_python(const char *text);
+typedef PyObject *(*Converter)(const void *item);
+PyObject *list_of(const void *items, size_t count, size_t size, Converter convert);
 PyObject *codes_to_python(void);
+PyObject *list_runtimes(PyObject *module, PyObject *unused);
 PyObject *list_lowerings(PyObject *module, PyObject *unused);
 PyObject *findings_to_python(const onnxfix_model *model);
 PyObject *changes_to_python(const onnxfix_model *model);

@@ -7,9 +7,7 @@ PyObject *text_to_python(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
 }
 
-typedef PyObject *(*Converter)(const void *item);
-
-static PyObject *list_of(const void *items, size_t count, size_t size, Converter convert) {
+PyObject *list_of(const void *items, size_t count, size_t size, Converter convert) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list && i < count; i++) {
         PyObject *item = convert((const char *)items + i * size);

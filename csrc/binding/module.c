@@ -167,6 +167,14 @@ static PyObject *handle_check(PyObject *object, PyObject *args) {
     return run_with_options((Handle *)object, args, onnxfix_check);
 }
 
+static onnxfix_status adopt_export_opset(onnxfix_model *model, const char *const *options) {
+    return model_run(model, run_adopt_export_opset, (const void *)options);
+}
+
+static PyObject *handle_adopt_export_opset(PyObject *object, PyObject *args) {
+    return run_with_options((Handle *)object, args, adopt_export_opset);
+}
+
 static PyObject *handle_save(PyObject *object, PyObject *args) {
     Handle *self = (Handle *)object;
     const char *path;
@@ -277,6 +285,7 @@ static PyMethodDef handle_methods[] = {
     {"read_blob", handle_read_blob, METH_O, NULL},
     {"fix", handle_fix, METH_VARARGS, NULL},
     {"check", handle_check, METH_VARARGS, NULL},
+    {"adopt_export_opset", handle_adopt_export_opset, METH_VARARGS, NULL},
     {"save", handle_save, METH_VARARGS, NULL},
     {"to_bytes", handle_to_bytes, METH_NOARGS, NULL},
     {"summary", handle_summary, METH_NOARGS, NULL},
@@ -308,6 +317,7 @@ static PyObject *find_stable_abi(PyObject *module, PyObject *args) {
 static PyMethodDef functions[] = {{"find_stable_abi", find_stable_abi, METH_VARARGS, NULL},
                                   {"finding_codes", finding_codes, METH_NOARGS, NULL},
                                   {"list_lowerings", list_lowerings, METH_NOARGS, NULL},
+                                  {"list_runtimes", list_runtimes, METH_NOARGS, NULL},
                                   {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1,

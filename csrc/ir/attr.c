@@ -143,3 +143,10 @@ bool attr_is_default(Attr attr, const AttrSchema *schema) {
         return same_bytes(attr->s.data, attr->s.len, schema->string, strlen(schema->string));
     return (attr->type == ATTR_INT ? (double)attr->i : attr->f) == schema->number;
 }
+
+Attr attr_default(Ir *ir, const AttrSchema *schema) {
+    if (schema->type == ATTR_STRING)
+        return attr_string(ir, schema->name, schema->string);
+    return schema->type == ATTR_INT ? attr_int(ir, schema->name, (int64_t)schema->number)
+                                    : attr_float(ir, schema->name, schema->number);
+}

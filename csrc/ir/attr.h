@@ -48,6 +48,8 @@ Attr attr_float(Ir *ir, const char *name, double value);
 Attr attr_ints(Ir *ir, const char *name, Ints values);
 Attr attr_string(Ir *ir, const char *name, const char *value);
 Attr attr_tensor(Ir *ir, const char *name, Tensor *value);
+/* The schema has a default. */
+Attr attr_default(Ir *ir, const AttrSchema *schema);
 
 /* True only if they certainly hold the same. */
 bool attr_equal(Ir *ir, Attr a, Attr b);

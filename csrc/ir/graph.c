@@ -1,4 +1,4 @@
-#include "ir/graph.h"
+#include "ir/trial.h"
 
 Graph *graph_new(Ir *ir, Node *owner) {
     Graph *graph = NEW(ir->arena, Graph);
@@ -21,6 +21,7 @@ Value *graph_add_constant(Graph *graph, Tensor *tensor, const char *hint) {
     value->constant = value->initializer = tensor;
     value->is_new = true;
     value->type = type_of_tensor(graph->ir->dims, tensor);
+    REMEMBER(graph->ir, graph->initializers);
     VEC_PUSH(graph->ir->arena, graph->initializers, value);
     return value;
 }
@@ -44,17 +45,28 @@ void node_set_op(Node *node, Op op, int opset) {
     node->schema = op_is_standard(op) ? schema_at(op, opset) : NULL;
 }
 
+/* The pointer that leads to the node. */
+static Node **link_to(Node *node) {
+    return node->previous ? &node->previous->next : &node->graph->first;
+}
+
 void node_insert_before(Node *node, Node *before) {
+    Ir *ir = node_ir(before);
+    REMEMBER(ir, *node);
+    REMEMBER(ir, *link_to(before));
+    REMEMBER(ir, before->previous);
     node->graph = before->graph;
     node->previous = before->previous;
     node->next = before;
-    *(before->previous ? &before->previous->next : &before->graph->first) = node;
+    *link_to(before) = node;
     before->previous = node;
 }
 
 void node_unlink(Node *node) {
+    REMEMBER(node_ir(node), *link_to(node));
+    REMEMBER(node_ir(node), node->next->previous);
     /* `next` stays, so that a loop that stands on this node can go on. */
-    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
+    *link_to(node) = node->next;
     node->next->previous = node->previous;
 }
 
@@ -65,7 +77,21 @@ Node *node_after(const Node *node) {
     return next;
 }
 
+static void remember_neighbours(Use *use, Value *value) {
+    if (!value || !value->graph->ir->open_trials)
+        return;
+    Ir *ir = value->graph->ir;
+    REMEMBER(ir, value->uses);
+    REMEMBER(ir, value->output_uses);
+    Use *touched[] = {use, use->previous, use->next, value->uses};
+    for (size_t i = 0; i < COUNT_OF(touched); i++)
+        if (touched[i])
+            REMEMBER(ir, *touched[i]);
+}
+
 static void set_use(Use *use, Value *value) {
+    remember_neighbours(use, use->value);
+    remember_neighbours(use, value);
     if (use->value) {
         use->value->output_uses -= use->node == use->value->graph->exit;
         *(use->previous ? &use->previous->next : &use->value->uses) = use->next;
@@ -97,10 +123,13 @@ static void drop_uses(Node *node) {
 void node_remove(Node *node) {
     drop_uses(node);
     node_unlink(node);
+    REMEMBER(node_ir(node), node->graph);
     node->graph = NULL;
 }
 
 void node_set_input_count(Node *node, int count) {
+    REMEMBER(node_ir(node), node->inputs);
+    REMEMBER(node_ir(node), node->input_count);
     for (int i = count; i < node->input_count; i++)
         set_use(&node->inputs[i], NULL);
     if (count > node->input_count) {
@@ -176,6 +205,11 @@ static Value *add_identity(Value *source, Node *before) {
 }
 
 static void pass_name(Value *from, Value *to) {
+    Ir *ir = from->graph->ir;
+    REMEMBER(ir, *from);
+    REMEMBER(ir, *to);
+    if (to->producer)
+        REMEMBER(ir, to->producer->proto);
     to->name = from->name;
     to->hint = from->hint;
     to->declared = from->declared;
@@ -201,9 +235,12 @@ void value_replace(Value *old, Value *replacement) {
 }
 
 void ir_note_change(Ir *ir, const char *name) {
+    REMEMBER(ir, ir->edits);
+    REMEMBER(ir, ir->changes);
     ir->edits++;
     for (size_t i = 0; i < ir->changes.count; i++)
         if (strcmp(ir->changes.items[i].name, name) == 0) {
+            REMEMBER(ir, ir->changes.items[i].count);
             ir->changes.items[i].count++;
             return;
         }

@@ -86,6 +86,13 @@ typedef struct Change {
     size_t count;
 } Change;
 
+/* An entry of the journal that undoes a trial. */
+typedef struct Overwritten {
+    void *address;
+    size_t size;
+    char bytes[16];
+} Overwritten;
+
 struct Ir {
     Arena *arena;
     TensorSpace space;
@@ -97,6 +104,9 @@ struct Ir {
     Map definitions; /* for each name the value that bears it, or the Ir if several do */
     Table functions;
     const struct OpRule *rules[OP_COUNT];
+    const struct Target *target; /* the runtime that the model is meant for, or NULL */
+    VEC(Overwritten) journal;
+    int open_trials;
     VEC(Change) changes;
     size_t edits;      /* grows with every change, so that a pass can tell when it is done */
     int64_t room;      /* bytes by which folding may still grow the file */

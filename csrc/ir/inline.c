@@ -1,7 +1,8 @@
 /* Replacing a node by a subgraph or a function body. */
-#include "ir/graph.h"
+#include "ir/trial.h"
 
 static void move_value(Value *value, Graph *to) {
+    REMEMBER(to->ir, *value);
     value->graph = to;
     /* Sibling subgraphs may reuse a name, but a graph and its subgraphs may not. */
     if (value->name && map_get(&to->ir->definitions, value->name) == to->ir) {
@@ -26,6 +27,7 @@ void node_inline(Node *node, Graph *inner) {
         results[i] = node_input(inner->exit, i);
         node_set_input(inner->exit, i, NULL);
     }
+    REMEMBER(graph->ir, graph->initializers);
     for (size_t i = 0; i < inner->initializers.count; i++) {
         move_value(inner->initializers.items[i], graph);
         VEC_PUSH(graph->ir->arena, graph->initializers, inner->initializers.items[i]);

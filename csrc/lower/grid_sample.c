@@ -55,12 +55,13 @@ static void respell(Node *node, Op op, int opset, Sampling sampling) {
     ir_note_change(ir, "respell-grid-sample");
 }
 
+static const Op spellings[] = {[SPELLING_ANY] = OP_MsGridSample,
+                               [SPELLING_MICROSOFT] = OP_MsGridSample,
+                               [SPELLING_MMDEPLOY] = OP_MmdeployGridSampler,
+                               [SPELLING_MMCV] = OP_MmcvGridSampler,
+                               [SPELLING_DECOMPOSE] = OP_Unknown};
+
 static Op choose_operator(const Node *node, Goal goal) {
-    static const Op spellings[] = {[SPELLING_ANY] = OP_MsGridSample,
-                                   [SPELLING_MICROSOFT] = OP_MsGridSample,
-                                   [SPELLING_MMDEPLOY] = OP_MmdeployGridSampler,
-                                   [SPELLING_MMCV] = OP_MmcvGridSampler,
-                                   [SPELLING_DECOMPOSE] = OP_Unknown};
     bool is_custom = node->op != OP_GridSample, is_asked = goal.grid_sample != SPELLING_ANY;
     if (goal.opset >= STANDARD_SINCE && goal.grid_sample != SPELLING_DECOMPOSE)
         return is_custom && !goal.is_asked ? node->op : OP_GridSample;
@@ -82,6 +83,19 @@ static bool can_serve(Op op, int opset, const Node *node, Sampling sampling) {
         if (!is_taken || (in_rank(node, i) >= 0 && in_rank(node, i) != 4))
             return false;
     }
+    return true;
+}
+
+bool respell_grid_sample(Node *node, Spelling spelling) {
+    Op op = spellings[spelling];
+    Sampling sampling;
+    if (op == node->op || !read_sampling(node, &sampling))
+        return false;
+    if (spelling == SPELLING_DECOMPOSE)
+        return !decompose_grid_sample(node, sampling);
+    if (!can_serve(op, node->opset, node, sampling))
+        return false;
+    respell(node, op, node->opset, sampling);
     return true;
 }
 

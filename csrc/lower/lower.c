@@ -1,6 +1,8 @@
 /* The walk over the graph, and the report of what cannot be converted. */
 #include "lower/lower.h"
 
+enum { STEPS_PER_VALUE = 4096 };
+
 typedef struct Walk {
     Ir *ir;
     Goal goal;
@@ -118,9 +120,11 @@ static const char *convert(Walk *walk, Node *node) {
     return !problem && node->graph && node->schema ? convert_standard(walk, node) : problem;
 }
 
-static void lower_graph(Walk *walk, Graph *graph) {
+static void lower_graph(Walk *walk, Graph *graph);
+
+static void lower_nodes(Walk *walk, Graph *graph, Node *first, const Node *end) {
     Ir *ir = walk->ir;
-    for (Node *node = graph->first; node != graph->exit;) {
+    for (Node *node = first; node != end && node != graph->exit;) {
         if (node->swept == ir->sweep_count) { /* refused already */
             node = node_after(node);
             continue;
@@ -149,6 +153,20 @@ static void lower_graph(Walk *walk, Graph *graph) {
     }
 }
 
+static void lower_graph(Walk *walk, Graph *graph) {
+    lower_nodes(walk, graph, graph->first, graph->exit);
+}
+
+bool lower_trial(const Trial *trial, Goal goal) {
+    Ir *ir = trial->graph->ir;
+    /* The spelling of GridSample is the cure's to choose. */
+    Walk walk = {ir, {goal.opset, false, SPELLING_ANY}, .refusals = {.arena = ir->arena}};
+    walk.steps_left = (size_t)256 * STEPS_PER_VALUE;
+    ir->sweep_count++;
+    lower_nodes(&walk, trial->graph, trial_first(trial), trial->end);
+    return !walk.refusals.length;
+}
+
 /* Whether some function is not already as the goal wants it. */
 static bool functions_need_converting(const Ir *ir, Goal goal) {
     for (size_t i = 0; i < ir->proto->n_functions; i++)
@@ -175,7 +193,6 @@ static bool has_work(const Graph *graph, Goal goal) {
 }
 
 Outcome lower_model(Ir *ir, Goal goal) {
-    enum { STEPS_PER_VALUE = 4096 };
     Walk walk = {ir, goal, functions_need_converting(ir, goal), .refusals = {.arena = ir->arena}};
     walk.steps_left = ((size_t)ir->next_id + 256) * STEPS_PER_VALUE;
     walk.last_old_id = ir->next_id;

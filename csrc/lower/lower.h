@@ -1,6 +1,7 @@
 /* Bringing every node to one opset, one version of its operator at a time. */
 #pragma once
 
+#include "ir/trial.h"
 #include "ops/builder.h"
 
 /* How to write GridSample where the opset lacks it. */
@@ -27,6 +28,8 @@ typedef struct Outcome {
 
 /* The model has been inferred with input dimensions that may be 0. */
 Outcome lower_model(Ir *ir, Goal goal);
+/* Converts the nodes of a trial in a model that has the goal's opset. False if one is refused. */
+bool lower_trial(const Trial *trial, Goal goal);
 
 /* Takes a sound, inferred node across one change of its operator, and returns NULL, or why it
  * cannot. It has two ways:
@@ -88,6 +91,8 @@ void recognize_early_deform_conv(Node *node);
 bool is_grid_sample(const Node *node);
 /* From any spelling to the one that the goal calls for. Likewise. */
 const char *lower_grid_sample(Node *node, Goal goal);
+/* To another custom spelling, or to standard operators, at any opset. False if it cannot. */
+bool respell_grid_sample(Node *node, Spelling spelling);
 
 /* Sets the IR version that the opset and the element types call for. */
 void set_ir_version(Ir *ir);

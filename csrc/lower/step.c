@@ -13,13 +13,6 @@ const Lowering *find_lowering(Op op, int version) {
     return NULL;
 }
 
-static Attr default_of(Ir *ir, const AttrSchema *schema) {
-    if (schema->type == ATTR_STRING)
-        return attr_string(ir, schema->name, schema->string);
-    return schema->type == ATTR_INT ? attr_int(ir, schema->name, (int64_t)schema->number)
-                                    : attr_float(ir, schema->name, schema->number);
-}
-
 static const char *carry_attributes(Node *node, const Schema *to) {
     const Schema *from = node->schema;
     for (int i = node->attr_count - 1; i >= 0; i--) {
@@ -37,7 +30,7 @@ static const char *carry_attributes(Node *node, const Schema *to) {
             continue;
         if (there->required || (there->has_default && (here->number != there->number ||
                                                        !same_string(here->string, there->string))))
-            node_set_attr(node, default_of(node_ir(node), here));
+            node_set_attr(node, attr_default(node_ir(node), here));
     }
     return NULL;
 }

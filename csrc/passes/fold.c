@@ -91,13 +91,13 @@ static bool can_compute(const Node *node) {
                                               node_has_flag(node, RULE_RESHAPES)));
 }
 
-static bool fold(Node *node) {
+bool fold_node(Node *node) {
     Ir *ir = node_ir(node);
     int64_t growth;
     /* An Identity is cheaper to bypass, and one that remains gives an output its name. */
     if (node->op == OP_Constant || node->op == OP_Identity || !node->output_count ||
-        !can_compute(node) || dequantizes(node) || !measure_growth(node, &growth) ||
-        !afford(ir, growth))
+        !ir->rules[node->op] || !can_compute(node) || dequantizes(node) ||
+        !measure_growth(node, &growth) || !afford(ir, growth))
         return false;
     Tensor **results = compute(node);
     if (!results) {
@@ -110,6 +110,6 @@ static bool fold(Node *node) {
 
 const Rewrite fold_rewrites[] = {
     {OP_Constant, "constant-to-initializer", constant_to_initializer},
-    {ANY_OP, "fold-constant", fold},
+    {ANY_OP, "fold-constant", fold_node},
     {0},
 };

@@ -26,6 +26,16 @@ void simplify(Ir *ir);
 /* Runs only those that cure a finding. */
 void repair(Ir *ir);
 
+/* Applies the first rewrite that fires on this one node. Returns its name, or NULL. */
+const char *rewrite_node(Node *node);
+/* Replaces a sound node by its results, if they are known and the allowance covers them. */
+bool fold_node(Node *node);
+
+/* Keeps to what a Rewrite may do, and does the same if it is undone and called again. */
+typedef bool (*Edit)(Node *node, void *context);
+/* Takes the edit back if the model's target likes the result less. */
+bool edit_unless_worse(Node *node, Edit edit, void *context);
+
 /* Removes the nodes and initializers that no output depends on. */
 void remove_dead_code(Graph *graph);
 /* Removes whatever computed these values, as far as nothing else uses it. */

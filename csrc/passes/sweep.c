@@ -19,6 +19,18 @@ static void add_rewrites(Sweep *sweep, const Rewrite *rows) {
         }
 }
 
+static bool apply_rewrite(Node *node, void *rewrite) {
+    return ((const Rewrite *)rewrite)->apply(node);
+}
+
+static bool apply_merge(Node *node, void *seen) {
+    return merge_duplicate(seen, node);
+}
+
+static bool apply_reuse(Node *node, void *seen) {
+    return reuse_sizes(seen, node);
+}
+
 static const char *apply_first(Sweep *sweep, Node *node) {
     /* Rewrites build nodes in forms that older opsets lack. */
     if (node->fault || (node->schema && node->opset < OLDEST_OPSET) ||
@@ -26,14 +38,14 @@ static const char *apply_first(Sweep *sweep, Node *node) {
         return NULL;
     if (sweep->simplifies) {
         share_constants(&sweep->seen, node);
-        if (merge_duplicate(&sweep->seen, node))
+        if (edit_unless_worse(node, apply_merge, &sweep->seen))
             return "merge-duplicate-node";
-        if (reuse_sizes(&sweep->seen, node))
+        if (edit_unless_worse(node, apply_reuse, &sweep->seen))
             return "reuse-sizes";
     }
     for (size_t i = 0; i < sweep->rewrites[node->op].count; i++) {
         const Rewrite *rewrite = sweep->rewrites[node->op].items[i];
-        if (rewrite->apply(node))
+        if (edit_unless_worse(node, apply_rewrite, (void *)rewrite))
             return rewrite->name;
     }
     return NULL;
@@ -98,11 +110,24 @@ static Sweep *sweep_new(Ir *ir) {
     return sweep;
 }
 
+static const Rewrite *const families[] = {
+#define FAMILY(name) name##_rewrites,
+#include "passes/families.def"
+};
+
+const char *rewrite_node(Node *node) {
+    for (size_t i = 0; node_ir(node)->rules[node->op] && i < COUNT_OF(families); i++)
+        for (const Rewrite *row = families[i]; row->apply; row++)
+            if ((row->op == ANY_OP || row->op == node->op) && row->apply(node))
+                return row->name;
+    return NULL;
+}
+
 void simplify(Ir *ir) {
     Sweep *sweep = sweep_new(ir);
     sweep->simplifies = true;
-#define FAMILY(name) add_rewrites(sweep, name##_rewrites);
-#include "passes/families.def"
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        add_rewrites(sweep, families[i]);
     remove_dead_code(ir->graph);
     for (int round = 0; round < MAX_SWEEPS; round++) {
         size_t edits = ir->edits;

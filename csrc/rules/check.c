@@ -41,17 +41,23 @@ static void check_graph(Checker checker, Graph *graph) {
     FOR_NODES (node, graph) {
         apply_rules(&checker, graph, node);
         arena_reset(graph->ir->space.scratch);
-        if (node->body)
-            check_graph(checker, node->body);
         Checker inner = checker;
+        if (node->body) {
+            const Target *target = graph->ir->target;
+            inner.is_in_plugin |= target && target_has(target, node_op_text(node));
+            check_graph(inner, node->body);
+        }
         inner.may_not_run = true;
         for (int i = 0; i < node->subgraph_count; i++)
             check_graph(inner, node->subgraphs[i].graph);
     }
 }
 
-void check_model(Ir *ir, Findings *findings, bool is_fixed) {
-    Checker checker = {.findings = findings, .is_fixed = is_fixed, .has_static_inputs = true};
+void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis) {
+    Checker checker = {.findings = findings,
+                       .is_fixed = is_fixed,
+                       .has_static_inputs = true,
+                       .prognosis = prognosis};
     for (size_t i = 0; i < ir->graph->inputs.count; i++)
         checker.has_static_inputs &= type_is_static(&ir->graph->inputs.items[i]->type, NULL);
     check_graph(checker, ir->graph);

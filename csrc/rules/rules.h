@@ -1,12 +1,24 @@
 /* Findings. Each file holds one rule: its explanation, its test and its code. */
 #pragma once
 
-#include "ops/ops.h"
+#include "targets/target.h"
 
 typedef struct Findings {
     Arena *arena; /* outlives the IR */
     VEC(onnxfix_finding) list;
 } Findings;
+
+/* What fix would leave of the target's obstacles. */
+typedef struct Prognosis {
+    int opset; /* 0 if fix would fail */
+    int64_t ir_version;
+    Table leftovers;
+} Prognosis;
+
+typedef struct Leftover {
+    const Pb__Node *origin;
+    Effect effect; /* the gravest among the nodes that come of it */
+} Leftover;
 
 typedef struct Checker {
     Findings *findings;
@@ -14,6 +26,8 @@ typedef struct Checker {
     bool is_fixed;    /* fix has just run, so what it cures is cured */
     bool may_not_run; /* inside a subgraph */
     bool has_static_inputs;
+    bool is_in_plugin;          /* inside a function that the target supplies itself */
+    const Prognosis *prognosis; /* or NULL */
 } Checker;
 
 typedef struct Rule {
@@ -31,7 +45,10 @@ typedef struct Rule {
 /* NULL past the last rule. */
 const char *rule_code_at(size_t index);
 /* The model has been inferred. */
-void check_model(Ir *ir, Findings *findings, bool is_fixed);
+void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis);
+void note_leftovers(Prognosis *prognosis, Graph *graph);
+/* The test of target-opset. */
+bool fits_release(const Ir *ir, const Release *release);
 /* `node` may be NULL. Returns the finding, for a rule that has more to say. */
 onnxfix_finding *report(Checker *checker, const Node *node, const char *message);
 void report_invalid_graph(Findings *findings, const char *message);

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure activations_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure contrib_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure indexing_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure logic_cures[] = {
+    {0},
+};

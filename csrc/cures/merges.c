@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure merges[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure norms_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure openvino_forms_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure padding_cures[] = {
+    {0},
+};

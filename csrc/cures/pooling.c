@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure pooling_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure products_cures[] = {
+    {0},
+};

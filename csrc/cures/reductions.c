@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure reductions_cures[] = {
+    {0},
+};

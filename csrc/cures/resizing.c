@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure resizing_cures[] = {
+    {0},
+};

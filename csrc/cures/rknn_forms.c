@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure rknn_forms_cures[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure sequences_cures[] = {
+    {0},
+};

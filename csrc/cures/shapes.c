@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure shapes_cures[] = {
+    {0},
+};

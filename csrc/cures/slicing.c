@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure slicing_cures[] = {
+    {0},
+};

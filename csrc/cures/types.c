@@ -1,0 +1,5 @@
+#include "cures/cures.h"
+
+const Cure types_cures[] = {
+    {0},
+};

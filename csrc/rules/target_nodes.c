@@ -1,0 +1,111 @@
+/* The target refuses a node or one of the model's inputs or outputs, runs it but gives wrong
+ * results, or leaves it to the CPU. The three findings differ only in that effect. */
+#include "rules/rules.h"
+
+static Effect effect_of(const Rule *rule) {
+    return rule == &target_refuses_rule        ? REFUSED
+           : rule == &target_wrong_result_rule ? WRONG
+                                               : ON_CPU;
+}
+
+static const char *describe(const Target *target, Arena *arena, const Limit *limit) {
+    static const char *const verbs[] = {[ON_CPU] = "runs it on the CPU",
+                                        [WRONG] = "runs it, but gives wrong results",
+                                        [REFUSED] = "refuses it"};
+    return arena_format(arena, "%s %s: %s", target->name, verbs[limit->effect], limit->why);
+}
+
+static const char *first_release_for(const Target *target, Node *node, Effect effect) {
+    for (target = newer_target(target); target; target = newer_target(target))
+        if (is_worse(effect, effect_on(target, node)))
+            return arena_format(node_ir(node)->space.scratch, "; it works from %s %s",
+                                target->runtime->name, target->release.version);
+    return "";
+}
+
+static bool is_same(const void *entry, const void *key) {
+    return ((const Leftover *)entry)->origin == key;
+}
+
+static Leftover *leftover_of(const Prognosis *prognosis, const Pb__Node *origin) {
+    return table_find(&prognosis->leftovers, hash_mix(0, (uintptr_t)origin), is_same, origin);
+}
+
+void note_leftovers(Prognosis *prognosis, Graph *graph) {
+    Ir *ir = graph->ir;
+    FOR_NODES (node, graph) {
+        Effect effect = effect_on(ir->target, node);
+        arena_reset(ir->space.scratch);
+        Leftover *leftover = effect ? leftover_of(prognosis, node->origin) : NULL;
+        if (effect && !leftover) {
+            leftover = NEW(ir->arena, Leftover);
+            leftover->origin = node->origin;
+            table_add(ir->arena, &prognosis->leftovers, hash_mix(0, (uintptr_t)node->origin),
+                      leftover);
+        }
+        if (leftover && effect > leftover->effect)
+            leftover->effect = effect;
+        if (node->body)
+            note_leftovers(prognosis, node->body);
+        for (int i = 0; i < node->subgraph_count; i++)
+            note_leftovers(prognosis, node->subgraphs[i].graph);
+    }
+}
+
+static bool would_be_cured(const Checker *checker, const Node *node, Effect effect) {
+    const Prognosis *prognosis = checker->prognosis;
+    if (!prognosis || !prognosis->opset)
+        return false;
+    const Leftover *leftover = leftover_of(prognosis, node->origin);
+    return !leftover || is_worse(effect, leftover->effect);
+}
+
+static void check_node(Checker *checker, Node *node) {
+    const Target *target = node_ir(node)->target;
+    Effect effect = effect_of(checker->rule);
+    Obstacles found =
+        target && !checker->is_in_plugin ? find_obstacles(target, node) : (Obstacles){0};
+    for (size_t i = 0; i < found.count; i++) {
+        if (found.items[i]->effect != effect)
+            continue;
+        onnxfix_finding *finding = REPORT(
+            checker, node, "%s%s", describe(target, node_ir(node)->space.scratch, found.items[i]),
+            first_release_for(target, node, effect));
+        finding->fixable = would_be_cured(checker, node, effect);
+        /* A slow model still works, so only what fix can improve fails a check. */
+        if (effect == ON_CPU && !finding->fixable)
+            finding->severity = ONNXFIX_NOTE;
+    }
+}
+
+static void check_value(Checker *checker, const Value *value, const char *role) {
+    Ir *ir = value->graph->ir;
+    Obstacles found = find_interface_obstacles(ir->target, value, role);
+    for (size_t i = 0; i < found.count; i++) {
+        if (found.items[i]->effect != effect_of(checker->rule))
+            continue;
+        onnxfix_finding *finding =
+            REPORT(checker, NULL, "the %s '%s' is %s, and %s", role, value_label(value),
+                   type_text(ir->space.scratch, &value->type),
+                   describe(ir->target, ir->space.scratch, found.items[i]));
+        if (found.items[i]->effect == ON_CPU)
+            finding->severity = ONNXFIX_NOTE;
+    }
+}
+
+static void check_interface(Checker *checker, Graph *graph) {
+    if (!graph->ir->target || graph != graph->ir->graph)
+        return;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!graph->inputs.items[i]->initializer)
+            check_value(checker, graph->inputs.items[i], "input");
+    for (int i = 0; i < graph->exit->input_count; i++)
+        check_value(checker, node_input(graph->exit, i), "output");
+}
+
+const Rule target_refuses_rule = {"target-refuses", ONNXFIX_ERROR, false, check_node,
+                                  check_interface};
+const Rule target_wrong_result_rule = {"target-wrong-result", ONNXFIX_ERROR, false, check_node,
+                                       check_interface};
+const Rule target_cpu_fallback_rule = {"target-cpu-fallback", ONNXFIX_WARNING, false, check_node,
+                                       check_interface};

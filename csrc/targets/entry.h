@@ -1,0 +1,17 @@
+/* What a target holds for each operator. */
+#pragma once
+
+#include "targets/target.h"
+
+typedef struct Test {
+    const Limit *limit;
+    const Condition *condition; /* once it was needed */
+} Test;
+
+typedef struct Entry {
+    bool is_supported, is_plugin;
+    VEC(Test *) tests;
+} Entry;
+
+/* NULL if the limit always applies. */
+const Condition *condition_of(const Target *target, Test *test);
