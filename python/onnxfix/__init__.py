@@ -16,6 +16,7 @@ from ._errors import (
     OpsetError,
     OptionError,
     SaveError,
+    TargetWarning,
     ValidationError,
     ValidationSkippedWarning,
 )
@@ -61,6 +62,7 @@ __all__ = [
     "OptionError",
     "Report",
     "SaveError",
+    "TargetWarning",
     "ValidationError",
     "ValidationSkippedWarning",
     "ValueInfo",

@@ -62,5 +62,9 @@ class DynamicAxisWarning(OnnxfixWarning):
     """An axis that should be dynamic is fixed in the file."""
 
 
+class TargetWarning(OnnxfixWarning):
+    """The target objects to something that has no exact rewrite, or its version is unknown."""
+
+
 class FallbackWarning(OnnxfixWarning):
     """The first-choice exporter failed, and the other one was used."""

@@ -48,6 +48,26 @@ def _options(**values: object) -> list[bytes]:
     return [_encode(f"{key}={value}") for key, value in values.items() if value is not None]
 
 
+def _target_options(target: _Path | None) -> list[bytes]:
+    if target is None:
+        return []
+    if isinstance(target, str) and not target.lower().endswith(".toml"):
+        return _options(target=target.strip())
+    if not isinstance(target, (str, os.PathLike)):
+        raise OptionError(f"a target is a name or the path of a .toml file, not {target!r}")
+    from ._target_file import read
+
+    path = os.fsdecode(target)
+    try:
+        options = [_encode(option) for option in read(path)]
+        # Only here is it known which file a complaint of the core is about.
+        with Model(_EMPTY_MODEL) as model:
+            model._call(model._handle.check, tuple(options), None)
+    except OptionError as error:
+        raise OptionError(f"{path}: {error}") from None
+    return options
+
+
 def _shape_option(name: str, shape: Sequence[int | str | None]) -> bytes:
     is_sequence = hasattr(shape, "__len__") and not isinstance(shape, (str, bytes))
     if not is_sequence or any(set(str(size)) & {",", ":"} for size in shape):
@@ -131,19 +151,20 @@ class Model:
     def fix(
         self,
         opset: int | None = None,
-        target: str | None = None,
+        target: _Path | None = None,
         input_shapes: _Shapes | None = None,
         grid_sample: str | None = None,
         simplify: bool = True,
     ) -> Report:
         """Infer shapes, simplify, and convert to `opset`, keeping the results.
 
+        `target` is a runtime, such as "tensorrt:8.2", or a .toml file that describes one. Whatever
+        it objects to is rewritten where that is exact, and otherwise reported as a finding.
         `input_shapes` maps an input's name to its dimensions: a number pins one, a string names
         it, and None leaves it dynamic. `grid_sample` chooses GridSample's form below opset 16.
         """
-        options = _options(
-            opset=opset, target=target, grid_sample=grid_sample, simplify=int(bool(simplify))
-        )
+        options = _options(opset=opset, grid_sample=grid_sample, simplify=int(bool(simplify)))
+        options += _target_options(target)
         options += [_shape_option(name, shape) for name, shape in (input_shapes or {}).items()]
         with self._lock:
             before = self._operator_counts()
@@ -152,9 +173,9 @@ class Model:
         operators = {op: (before.get(op, 0), after.get(op, 0)) for op in sorted({*before, *after})}
         return Report([Change(*change) for change in changes], operators, _findings(findings))
 
-    def check(self, target: str | None = None) -> list[Finding]:
-        """List what is wrong with the model, without changing it."""
-        options = tuple(_options(target=target))
+    def check(self, target: _Path | None = None) -> list[Finding]:
+        """List what is wrong with the model, and what `target` objects to, without changing it."""
+        options = tuple(_target_options(target))
         return _findings(self._call(self._handle.check, options, self._progress)[1])
 
     def save(self, path: _Path, *, external_data: bool | None = None) -> None:
@@ -242,7 +263,20 @@ def _is_whole_file(file: Any, name: str) -> bool:
         return False
 
 
-def check_options(opset: int | None, target: str | None, grid_sample: str | None) -> None:
+def check_options(opset: int | None, target: _Path | None, grid_sample: str | None) -> None:
     """Raise OptionError now for values that `fix` would refuse after a long export."""
     with Model(_EMPTY_MODEL) as model:
         model.fix(opset=opset, target=target, grid_sample=grid_sample)
+
+
+def runs_without_plugins(model: Model) -> bool:
+    """onnxruntime needs a library for GridSample in these spellings, so we validate in its own."""
+    return not any(op.startswith(("mmdeploy::", "mmcv::")) for op in model._operator_counts())
+
+
+def export_opset(target: _Path, usual: int) -> int:
+    """Return the opset to export at, given the one that the exporter would write."""
+    with Model(_EMPTY_MODEL) as model:
+        options = (*_options(opset=usual), *_target_options(target))
+        model._call(model._handle.adopt_export_opset, options, None)
+        return model.opset

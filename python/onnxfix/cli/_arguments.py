@@ -27,10 +27,12 @@ class Command:
 
 HELP = Option("-h --help", "", "show this help")
 VERSION = Option("--version", "", "show the version")
+_TARGET = Option("--target", "RUNTIME", "such as tensorrt:8.6, rknn or tvm, or a .toml file")
 COMMANDS = {
     "check": Command(
         "list what is wrong with models, without changing them",
         "FILE...",
+        _TARGET,
         Option("--format", "FORMAT", "text (default) or json"),
         Option("--select", "CODE", "report only this finding; repeat it, or use commas"),
         Option("--ignore", "CODE", "leave out this finding; repeat it, or use commas"),
@@ -39,6 +41,7 @@ COMMANDS = {
         "infer shapes, simplify and convert models, in place without -o",
         "FILE...",
         Option("-o --output", "OUT", "write here and leave FILE alone"),
+        _TARGET,
         Option("--opset", "N", "convert to this opset, or fail"),
         Option("--input-shape", "NAME:DIMS", "pin or name dimensions, as in x:batch,3,224,224"),
         Option(
@@ -68,6 +71,23 @@ class Arguments:
 
     def last(self, flag: str) -> str | None:
         return self.given[flag][-1] if flag in self.given else None
+
+    def only(self, flag: str) -> str | None:
+        """For an option whose earlier values it would be unsafe to ignore."""
+        if len(set(self.all(flag))) > 1:
+            raise UsageError(f"{flag} takes one value; run the command once for each")
+        return self.last(flag)
+
+
+def check_usage(opset: int | None, target: str | None, grid_sample: str | None) -> None:
+    """Complain of a value once, rather than for each file."""
+    from .._errors import OptionError
+    from .._model import check_options
+
+    try:
+        check_options(opset, target, grid_sample)
+    except OptionError as error:
+        raise UsageError(str(error)) from None
 
 
 def unknown(kind: str, word: str, known: list[str]) -> UsageError:

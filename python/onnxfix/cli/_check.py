@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
-from ._arguments import Arguments, unknown
+from ._arguments import Arguments, check_usage, unknown
 from ._files import for_each_model
 from ._output import plural, say, say_findings, status_of
 
@@ -67,9 +67,12 @@ def run(arguments: Arguments) -> int:
     output = _FORMATS[name]()
     selected = _codes(arguments.all("--select")) or set(_core.finding_codes())
     wanted = selected - _codes(arguments.all("--ignore"))
+    target = arguments.only("--target")
+    if target:
+        check_usage(None, target, None)
 
     def check(path: str, model: Model, progress: Progress) -> int:
-        findings = [finding for finding in model.check() if finding.code in wanted]
+        findings = [finding for finding in model.check(target) if finding.code in wanted]
         progress.clear()
         output.add(path, findings)
         return status_of(findings)

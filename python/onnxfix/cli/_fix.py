@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 
-from .._errors import OptionError
-from .._model import Model, check_options
-from ._arguments import Arguments, UsageError
+from .._model import Model, runs_without_plugins
+from ._arguments import Arguments, UsageError, check_usage
 from ._files import for_each_model
 from ._output import say, say_findings, say_table, status_of
 
@@ -14,9 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._report import Report
     from ._progress import Progress
-
-# onnxruntime cannot run GridSample in these spellings, so it is validated in its own.
-_PLUGINS = ("mmdeploy::", "mmcv::")
 
 
 def _is_count(text: str) -> bool:
@@ -62,6 +58,7 @@ class _Fixer:
     def __init__(self, arguments: Arguments) -> None:
         self.output = arguments.last("--output")
         self.opset = _parse_opset(arguments.last("--opset"))
+        self.target = arguments.only("--target")
         self.shapes = _parse_shapes(arguments.all("--input-shape"))
         self.grid_sample = arguments.last("--grid-sample")
         self.simplify = not arguments.has("--no-simplify")
@@ -69,22 +66,19 @@ class _Fixer:
         self.dry_run = arguments.has("--dry-run")
         if self.output and len(arguments.files) > 1:
             raise UsageError("-o takes one file; without it, each file is fixed in place")
-        try:
-            check_options(self.opset, None, self.grid_sample)
-        except OptionError as error:
-            raise UsageError(str(error)) from None
+        check_usage(self.opset, self.target, self.grid_sample)
 
     def _compare(self, path: str, fixed: Model, progress: Progress) -> str:
         from ._validate import validate
 
-        if not any(op.startswith(_PLUGINS) for op in fixed._operator_counts()):
+        if runs_without_plugins(fixed):
             return validate(path, fixed, progress)
         with Model(path) as runnable:
-            runnable.fix(self.opset, None, self.shapes, "com.microsoft", self.simplify)
+            runnable.fix(self.opset, self.target, self.shapes, "com.microsoft", self.simplify)
             return validate(path, runnable, progress)
 
     def fix(self, path: str, model: Model, progress: Progress) -> int:
-        report = model.fix(self.opset, None, self.shapes, self.grid_sample, self.simplify)
+        report = model.fix(self.opset, self.target, self.shapes, self.grid_sample, self.simplify)
         verdict = self._compare(path, model, progress) if self.validate and report.changes else None
         destination = self.output or path
         in_place = _is_same_file(path, destination)

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 
 from onnxfix._errors import Error, FallbackWarning, OpsetError
-from onnxfix._model import Model
+from onnxfix._model import Model, runs_without_plugins
 from onnxfix._report import Report
 from onnxfix._validation import CannotRun
 from onnxfix.torch import _dynamo, _failures, _opening, _torchscript
@@ -24,8 +24,6 @@ from onnxfix.torch._validating._trials import Trials
 from onnxfix.torch._versions import DYNAMO, TORCHSCRIPT
 
 _EXPORTERS = {DYNAMO: _dynamo.export, TORCHSCRIPT: _torchscript.export}
-# onnxruntime runs these spellings of GridSample only with a library of theirs.
-_PLUGIN_SPELLINGS = ("mmdeploy", "mmcv")
 _BFLOAT16_SINCE = 13
 
 
@@ -122,7 +120,7 @@ class Attempts:
         if not self._runs_model:
             return
         runnable = attempt.model
-        if self._fix.keywords["grid_sample"] in _PLUGIN_SPELLINGS:
+        if not runs_without_plugins(runnable):
             runnable = self._stack.enter_context(attempt.raw.open())
             self._fix(runnable, grid_sample="com.microsoft")
         path = self._folder / attempt.exporter / "repaired.onnx"

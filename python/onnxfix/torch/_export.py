@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from onnxfix._errors import OptionError
-from onnxfix._model import Model, check_options
+from onnxfix._errors import OptionError, TargetWarning
+from onnxfix._model import Model, check_options, export_opset
 from onnxfix._report import Report
-from onnxfix.torch import _output
+from onnxfix.torch import _failures, _output
 from onnxfix.torch._attempts import Attempts
 from onnxfix.torch._request import Request
 from onnxfix.torch._validating._checks import Checks
 
 # Torch's exporters keep their state in globals, and so do the hooks into them.
 _exporting = threading.RLock()
+_OBSTACLES_SHOWN = 10
 
 
 def export(
     *args: Any,
-    target: str | None = None,
+    target: str | os.PathLike[str] | None = None,
     grid_sample: str | None = None,
     simplify: bool | None = None,
     validate: str = "warn",
@@ -39,7 +41,8 @@ def export(
     returned. The file has the opset that was asked for, or nothing is written.
 
     Args:
-        target: The runtime that the file is meant for.
+        target: The runtime that the file is meant for, such as "tensorrt:8.2", or a .toml file
+            that describes one. It chooses the opset and GridSample's form unless they are given.
         grid_sample: How GridSample is written below opset 16: "com.microsoft" (the default),
             "mmdeploy", "mmcv" or "decompose".
         simplify: Whether to simplify the graph. By default yes, unless ``optimize=False``,
@@ -54,6 +57,8 @@ def export(
     request = Request(args, kwargs, simplify)
     checks = Checks(validate, rtol, atol)
     check_options(request.asked_opset, target, grid_sample)
+    if target is not None and request.asked_opset is None:
+        request.opset = request.asked_opset = export_opset(target, request.opset)
     if on_report is not None and not callable(on_report):
         raise OptionError(f"on_report must be callable, not {on_report!r}")
     _output.check_destination(request)
@@ -69,7 +74,17 @@ def export(
     with _exporting, contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onnxfix-")))
         best = Attempts(request, checks, fix, folder, stack).best()
+        _warn_of_obstacles(best.report)
         program = _output.deliver(request, best.raw, best.model, folder)
     if on_report is not None:
         on_report(best.report)
     return program
+
+
+def _warn_of_obstacles(report: Report) -> None:
+    found = [f for f in report.findings if f.code.startswith("target-")]
+    lines = [str(f) for f in found if f.code != "target-cpu-fallback"]
+    if len(lines) > _OBSTACLES_SHOWN:
+        lines[_OBSTACLES_SHOWN:] = [f"and {len(lines) - _OBSTACLES_SHOWN} more, in the report"]
+    if lines:
+        _failures.warn("\n  ".join(["The target may not run the model:", *lines]), TargetWarning)

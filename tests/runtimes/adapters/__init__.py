@@ -1,0 +1,1 @@
+"""One module for each real runtime. worker.py says what they provide."""
