@@ -104,7 +104,7 @@ def _names(table: dict[str, Any], key: str) -> list[str]:
     return [name.strip() for name in names]
 
 
-def _opsets(value: object) -> list[int]:
+def _opsets(value: Any) -> list[int]:
     bounds = value if isinstance(value, list) else [value, value]
     if len(bounds) != 2 or any(type(bound) is not int for bound in bounds):
         raise OptionError(f"'opsets' must be one number or [lowest, highest], not {value!r}")

@@ -24,7 +24,7 @@ from onnx import numpy_helper
 import onnxfix
 from onnxfix._model import export_opset
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("", "lower", "targets")]
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in ("", "lower", "targets"))
 from conformance import STRUCTURAL, opset_of
 from graphs import fix, node_cases
 from remote import FAILURES, runtime

@@ -35,7 +35,8 @@ def difference(actual, expected, rtol, atol):
     """Return how the outputs differ, or "". Runtimes may narrow a type, so values alone count."""
     if len(actual) != len(expected):
         return f"{len(actual)} outputs for {len(expected)}"
-    for i, (a, b) in enumerate(zip(actual, expected)):
+    for i in range(len(actual)):
+        a, b = actual[i], expected[i]
         if [size for size in a.shape if size != 1] != [size for size in b.shape if size != 1]:
             return f"output {i} has shape {a.shape} for {b.shape}"
         a, b = a.reshape(b.shape).astype(np.float64), b.astype(np.float64)
