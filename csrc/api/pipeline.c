@@ -104,6 +104,24 @@ static Conversion open_converted(onnxfix_model *model, const Options *options, O
     }
 }
 
+static void cure(Ir *ir, Goal goal, const Options *options) {
+    for (int round = 0; round < MAX_CURE_ROUNDS && cure_model(ir, goal); round++)
+        improve(ir, options);
+}
+
+/* The list is the export's own. */
+static void put_standard_import_first(Ir *ir, Pb__Model *model) {
+    for (size_t i = 1; i < model->n_opset_import; i++) {
+        Pb__OperatorSet *import = model->opset_import[i];
+        if (is_standard_domain(import->domain) &&
+            !is_standard_domain(model->opset_import[0]->domain)) {
+            model->opset_import[i] = model->opset_import[0];
+            model->opset_import[0] = import;
+            ir_note_change(ir, "reorder-imports");
+        }
+    }
+}
+
 void run_fix(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
     Conversion conversion = open_converted(model, &options, open_improved);
@@ -112,13 +130,14 @@ void run_fix(onnxfix_model *model, const void *settings) {
         refuse(model, settings, conversion.goal.opset, conversion.outcome);
     if (conversion.outcome.changed)
         improve(ir, &options);
-    for (int round = 0; ir->target && round < MAX_CURE_ROUNDS && cure_model(ir, conversion.goal);
-         round++)
-        improve(ir, &options);
+    if (ir->target)
+        cure(ir, conversion.goal, &options);
     remove_unused_constants(ir->graph, true);
     infer_model(ir, 1);
 
     Pb__Model *result = ir_export(ir);
+    if (ir->target && ir->target->trusts_first_import)
+        put_standard_import_first(ir, result);
     close_allowance(ir, result);
     check_model(ir, &model->findings, true, NULL);
     commit(model, ir, result);
@@ -138,7 +157,7 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
     Ir *ir = conversion.ir;
     if (conversion.outcome.refusals)
         return prognosis;
-    cure_model(ir, conversion.goal);
+    cure(ir, conversion.goal, &(Options){.simplify = false});
     infer_model(ir, 1);
     *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
     note_leftovers(prognosis, ir->graph);

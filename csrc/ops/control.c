@@ -165,7 +165,8 @@ static bool is_true(const Value *value) {
     return value_scalar(value, &truth) && truth != 0;
 }
 
-static Dim trip_count(const Node *node, const Graph *body) {
+Dim loop_trip_count(const Node *node) {
+    const Graph *body = node_subgraph(node, "body");
     const Value *condition = node_input(body->exit, 0);
     while (value_made_by(condition, OP_Identity))
         condition = node_input(condition->producer, 0);
@@ -223,7 +224,7 @@ static void infer_loop(Node *node) {
     for (int i = 0; i < count; i++)
         loop.carried[i] = *in_type(node, FIRST_CARRIED + i);
     infer_iteration(ir, loop);
-    Dim trips = trip_count(node, body);
+    Dim trips = loop_trip_count(node);
     for (int i = 0; i < count; i++)
         set_carried_output(node, loop, i, trips, mark);
     for (int i = count; i < node->output_count; i++) {

@@ -177,6 +177,8 @@ typedef struct SliceAxis {
 bool slice_axes(Node *node, SliceAxis *axes);
 /* Fills `begins` and `ends` for each axis of the input, likewise. */
 bool pad_amounts(Node *node, Dim *begins, Dim *ends);
+/* Of a sound Loop. NULL if its condition may end it early. */
+Dim loop_trip_count(const Node *node);
 /* Whether a Reshape without `allowzero` fails in any run where this entry of its shape is 0. */
 bool reshape_never_copies(const Node *node, int axis);
 /* The permutation of a sound Transpose whose input has a known rank. */

@@ -37,6 +37,16 @@ static void check_opset(Checker *checker, const Ir *ir) {
                        takes_opset(release, checker->prognosis->opset);
 }
 
+static void check_import_order(Checker *checker, const Ir *ir) {
+    const Pb__Model *model = ir->proto;
+    if (!ir->target->trusts_first_import || checker->is_fixed || !ir->opset ||
+        !model->n_opset_import || is_standard_domain(model->opset_import[0]->domain))
+        return;
+    REPORT(checker, NULL, "the first opset import is of '%s', and %s takes it for that of ai.onnx",
+           model->opset_import[0]->domain, ir->target->name)
+        ->fixable = true;
+}
+
 static void check(Checker *checker, Graph *graph) {
     const Ir *ir = graph->ir;
     const Target *target = ir->target;
@@ -44,6 +54,7 @@ static void check(Checker *checker, Graph *graph) {
         return;
     if (ir->opset && !takes_opset(&target->release, ir->opset))
         check_opset(checker, ir);
+    check_import_order(checker, ir);
     if (takes_ir_version(&target->release, ir->ir_version))
         return;
     onnxfix_finding *finding = REPORT(

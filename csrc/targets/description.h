@@ -42,6 +42,8 @@ typedef struct Runtime {
     const Limit *limits;
     const Fact *facts; /* that its conditions need beyond the common ones; may be NULL */
     const char *chips; /* what may follow "@" in its name, the default first; may be NULL */
+    /* The releases that take the first opset import for that of ai.onnx; may be NULL. */
+    const char *trusts_first_import;
     /* Whether it refuses a model outside its opsets, or merely does not promise to be right. */
     bool enforces_opsets;
     /* Whether it computes what does not depend on the inputs before it looks at the operators. */

@@ -6,6 +6,7 @@
 typedef struct Test {
     const Limit *limit;
     const Condition *condition; /* once it was needed */
+    bool binds_plugins;         /* the user's own do, and the runtime's do not */
 } Test;
 
 typedef struct Entry {

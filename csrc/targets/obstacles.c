@@ -23,6 +23,8 @@ static void apply_tests(const Target *target, const char *name, const Subject *s
                         Obstacles *found) {
     const Entry *entry = map_get(&target->operators, name);
     for (size_t i = 0; entry && i < entry->tests.count; i++) {
+        if (entry->is_plugin && !entry->tests.items[i]->binds_plugins)
+            continue;
         const Condition *condition = condition_of(target, entry->tests.items[i]);
         if (!condition || condition_holds(condition, subject))
             VEC_PUSH(subject->ir->space.scratch, *found, entry->tests.items[i]->limit);
@@ -43,9 +45,9 @@ Obstacles find_obstacles(const Target *target, Node *node) {
     const char *name = node_op_text(node);
     const Entry *entry = map_get(&target->operators, name);
     Obstacles found = {0};
-    if (entry && entry->is_plugin)
-        return found;
-    if (node->op == OP_Call) {
+    if (entry && entry->is_plugin) {
+        apply_tests(target, name, &subject, &found);
+    } else if (node->op == OP_Call) {
         apply_tests(target, "function", &subject, &found);
     } else if (entry && entry->is_supported) {
         apply_tests(target, name, &subject, &found);

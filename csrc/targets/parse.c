@@ -111,7 +111,7 @@ static const Condition *parse_name(Parser *parser) {
         int number;
     } names[] = {{"ins", ALL_INPUTS, 0}, {"outs", ALL_OUTPUTS, 0}, {"opset", OPSET, 0},
                  {"chip", CHIP, 0},      {"true", LITERAL, 1},     {"false", LITERAL, 0}};
-    const char *name = read_name(parser);
+    const char *name = read_name(parser), *end = parser->next;
     if (take(parser, "(")) {
         const Condition *call = same_string(name, "has")
                                     ? parse_attribute(parser, HAS_ATTRIBUTE, read_name(parser))
@@ -119,6 +119,7 @@ static const Condition *parse_name(Parser *parser) {
         expect(parser, ")");
         return call;
     }
+    parser->next = end;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (same_string(name, names[i].name))
             return leaf(parser, names[i].operator, datum_number(names[i].number));

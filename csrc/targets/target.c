@@ -106,6 +106,8 @@ static void add_base(Target *target) {
     Version version = version_of(target->known_release);
     target->release = *target->known_release;
     target->enforces_opsets = runtime->enforces_opsets;
+    target->trusts_first_import =
+        runtime->trusts_first_import && releases_include(runtime->trusts_first_import, version);
     target->name = arena_format(target->arena, "%s:%s", runtime->name, target->release.version);
     if (strchr(target->request->base, '@'))
         target->name = arena_format(target->arena, "%s@%s", target->name, target->chip);
@@ -116,6 +118,27 @@ static void add_base(Target *target) {
     for (const Limit *row = runtime->limits; row->operators; row++)
         if (releases_include(row->releases, version))
             add_limit(target, row);
+}
+
+static bool same_but_for_case(const char *a, const char *b) {
+    enum { LOWER_CASE = 'a' - 'A' };
+    while (*a && (*a | LOWER_CASE) == (*b | LOWER_CASE) && *b)
+        a++, b++;
+    return !*a && !*b;
+}
+
+/* A mistyped name would otherwise be an operator that no model has. */
+static Entry *known_entry(Target *target, const char *name) {
+    if (strstr(name, "::") || op_is_standard(op_named("", name)) ||
+        map_get(&target->operators, name))
+        return entry_for(target, name);
+    for (int op = 1; op < STANDARD_OP_END; op++)
+        if (same_but_for_case(name, op_name((Op)op)))
+            REFUSE(target->arena, "unknown operator '%s'; did you mean '%s'?", name,
+                   op_name((Op)op));
+    REFUSE(target->arena,
+           "unknown operator '%s'; write one of your own as 'domain::%s', or list it in 'plugins'",
+           name, name);
 }
 
 static void add_amendments(Target *target) {
@@ -131,15 +154,23 @@ static void add_amendments(Target *target) {
     release->highest_ir = request->highest_ir ? request->highest_ir : release->highest_ir;
     for (int op = 1; !request->base && !request->operators.count && op < STANDARD_OP_END; op++)
         entry_for(target, op_name((Op)op))->is_supported = true;
-    for (size_t i = 0; i < request->operators.count; i++)
-        entry_for(target, request->operators.items[i])->is_supported = true;
-    for (size_t i = 0; i < request->unsupported.count; i++)
-        entry_for(target, request->unsupported.items[i])->is_supported = false;
     for (size_t i = 0; i < request->plugins.count; i++)
         entry_for(target, request->plugins.items[i])->is_plugin = true;
-    /* The user's conditions are read at once, so that a mistake shows with any model. */
-    for (size_t i = 0; i < request->limits.count; i++)
-        condition_of(target, add_limit(target, &request->limits.items[i]));
+    for (size_t i = 0; i < request->operators.count; i++)
+        known_entry(target, request->operators.items[i])->is_supported = true;
+    for (size_t i = 0; i < request->unsupported.count; i++)
+        known_entry(target, request->unsupported.items[i])->is_supported = false;
+    FOR_WORDS (name, target->arena, "* function input output")
+        entry_for(target, name);
+    for (size_t i = 0; i < request->limits.count; i++) {
+        const Limit *limit = &request->limits.items[i];
+        FOR_WORDS (name, target->arena, limit->operators)
+            known_entry(target, name);
+        Test *test = add_limit(target, limit);
+        test->binds_plugins = true;
+        /* It is read at once, so that a mistake shows with any model. */
+        condition_of(target, test);
+    }
 }
 
 static Target *complete(Target *target) {

@@ -1,14 +1,152 @@
-"""The driver that tries cures, and what a target does to the rest of `fix`."""
+"""The driver that tries cures, the cures for any operator, and what a target does to the rest."""
 
-from graphs import parse
-from target_support import cured, declined, without
+import numpy as np
+import pytest
+
+import onnxfix
+from graphs import fix, fix_and_compare, parse
+from target_support import (
+    cured,
+    declined,
+    limit,
+    obstacles,
+    only,
+    refusing,
+    target_file,
+    verdicts,
+    without,
+)
+
+
+def unary(node, opset=17, **weights):
+    return parse(f"(float[n, 4] x) => (float[?, ?] y) {{ {node} }}", opset, **weights)
 
 
 def test_a_newer_operator_takes_its_older_form():
-    model = parse("(float[n, 3] x) => (float[n, 3] y) { y = HardSwish(x) }", 17)
-    assert "HardSwish" not in cured(model, without("HardSwish"), "decompose").ops
+    assert "HardSwish" not in cured(unary("y = HardSwish(x)"), without("HardSwish"), "decompose").ops
 
 
-def test_what_has_no_cure_stays():
-    model = parse("(float[n, 3] x) => (int64[2, k] y) { y = NonZero(x) }", 17)
-    assert declined(model, without("NonZero"), "NonZero").ops == ["NonZero"]
+def test_a_failed_search_leaves_no_trace():
+    model = unary("y = LayerNormalization(x, w)", w=(4,))
+    assert declined(model, only("Mul Add"), "LayerNormalization").model == fix(model).model
+
+
+def test_check_changes_nothing():
+    with onnxfix.load(unary("y = HardSwish(x)")) as model:
+        before = model.to_bytes()
+        assert model.check(without("HardSwish"))
+        assert model.to_bytes() == before
+
+
+def test_what_the_target_takes_is_left_alone():
+    model = unary("y = HardSwish(x)")
+    assert fix(model, target=without("Gelu")).model == fix(model).model
+
+
+def test_a_default_is_omitted_or_written():
+    cured(unary("y = Elu <alpha = 1.0> (x)"), refusing("Elu", "has(alpha)"), "omit-default")
+    cured(unary("y = Elu(x)"), refusing("Elu", "not has(alpha)"), "write-defaults")
+    declined(unary("y = Elu <alpha = 2.0> (x)"), only("Elu", limit("Elu", "has(alpha)")), "Elu")
+
+
+def test_an_axis_is_counted_from_the_front():
+    target = only("Concat", limit("Concat", "axis < 0"))
+    cured(unary("y = Concat <axis = -1> (x, x)"), target, "count-axis-from-front")
+    unranked = parse("(float[] x) => (float[] y) { y = Concat <axis = -1> (x, x) }")
+    declined(unranked, target, "Concat")
+
+
+def test_a_computed_operand_is_pinned():
+    model = unary("s = Shape <start = 1> (x) r = Concat <axis = 0> (s, s) y = Tile(x, r)")
+    target = only("Tile Shape Concat", limit("Tile", "not constant(in1)"))
+    cured(model, target, "pin-operand", simplify=False)
+    declined(unary("r = Shape(x) y = Tile(x, r)"), target, "Tile")
+
+
+def test_an_initializer_becomes_a_constant_node():
+    target = only("Tile", limit("Tile", "initializer(in1)"))
+    model = unary("y = Tile(x, r)", r=[2, 2])
+    assert not cured(model, target, "initializer-to-constant").model.graph.initializer
+    text = "(float[n, 4] x, int64[2] r) => (float[?, ?] y) { y = Tile(x, r) }"
+    declined(parse(text, r=[2, 2]), target, "Tile")  # A caller may override it.
+
+
+def test_constant_nodes_are_not_shared_with_an_initializer():
+    body = "z = Reshape(w, r) y = Tile(x, r)"
+    model = parse(f"(float[n, 2] x, float[4] w) => (float[?, ?] y, float[2, 2] z) {{ {body} }}", r=[2, 2])
+    cured(model, refusing("Tile", "initializer(in1)"), "initializer-to-constant")
+
+
+def test_simplification_does_not_introduce_what_the_target_lacks():
+    model = unary("m = MatMul(x, w) y = Add(m, b)", w=(4, 4), b=(4,))
+    assert fix(model).ops == ["Gemm"]
+    for target in without("Gemm"), target_file(limit("Gemm", effect="cpu")):
+        fixed = fix_and_compare(model, target=target)
+        assert (fixed.ops, set(fixed.fired) - {"write-shapes"}) == (["MatMul", "Add"], set())
+
+
+def test_a_refusal_may_be_traded_for_the_cpu():
+    target = only("HardSigmoid Mul", limit("HardSigmoid", effect="cpu"))
+    fixed = fix_and_compare(unary("y = HardSwish(x)"), target=target)
+    assert verdicts(fixed.model, target) == ["cpu-fallback HardSigmoid"]
+
+
+def test_a_node_on_the_cpu_fails_a_check_only_if_it_can_be_moved():
+    slow = limit("HardSwish NonZero", effect="cpu")
+    assert obstacles(unary("y = HardSwish(x)"), target_file(slow))[0].severity == "warning"
+    model = parse("(float[n] x) => (int64[1, k] y) { y = NonZero(x) }")
+    assert obstacles(model, target_file(slow))[0].severity == "note"
+
+
+def test_a_subgraph_is_cured_where_it_lies():
+    model = parse("""(float[n] x, bool c) => (float[n] y) { y = If(c) <
+        then_branch = a () => (float[n] p) { p = HardSwish(x) },
+        else_branch = b () => (float[n] q) { q = Neg(x) }> }""")
+    assert "If" in cured(model, without("HardSwish"), "decompose", feeds={"c": np.array(True)}).ops
+
+
+def calling():
+    text = """(float[n] x) => (float[n] y) { y = local.Act(x) }
+        <domain: "local", opset_import: ["" : 17]> Act (a) => (b) { b = HardSwish(a) }"""
+    return parse(text, 17, ["local"])
+
+
+@pytest.mark.parametrize("target", [without("HardSwish"), target_file(limit("function"))])
+def test_a_function_is_opened_if_it_is_in_the_way(target):
+    assert not cured(calling(), target, "inline-function", simplify=False).model.functions
+
+
+def test_a_function_that_is_a_plugin_stays_closed():
+    target = target_file(unsupported=["HardSwish"], plugins=["local::Act"])
+    assert obstacles(calling(), target) == []
+    assert fix_and_compare(calling(), target=target).ops == ["Act"]
+
+
+@pytest.mark.parametrize(("own", "chosen"), [(9, 11), (12, 12), (18, 13)])
+def test_the_opset_moves_into_the_range_of_the_target(own, chosen):
+    model, target = unary("y = Softmax <axis = 1> (x)", own), target_file(opsets=[11, 13])
+    assert verdicts(model, target) == ([] if own == chosen else ["opset"])
+    assert fix_and_compare(model, target=target).model.opset_import[0].version == chosen
+
+
+def test_the_users_opset_stands():
+    fixed = fix(unary("y = Relu(x)"), target=target_file(opsets=11), opset=13)
+    assert fixed.model.opset_import[0].version == 13
+    assert [f.code for f in fixed.report.findings] == ["target-opset"]
+
+
+def test_an_opset_that_cannot_express_the_model_is_not_forced():
+    model = parse("(float[3, 3] x) => (float y) { h = HardSwish(x) y = Det(h) }")
+    target = target_file(opsets=9, unsupported=["HardSwish"])
+    assert [(f.code, f.fixable) for f in obstacles(model, target) if not f.op] == [
+        ("target-opset", False)
+    ]
+    fixed = fix(model, target=target)
+    assert "HardSwish" not in fixed.ops
+    assert [f.code for f in fixed.report.findings] == ["target-opset"]
+
+
+def test_the_ir_version_is_lowered():
+    model = parse("(float[n] x) => (float[n] y) { y = Relu(x) }", 13, ir_version=10)
+    assert verdicts(model, target_file(ir_version=7)) == ["opset"]
+    assert fix_and_compare(model, target=target_file(ir_version=7)).model.ir_version == 7
