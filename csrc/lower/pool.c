@@ -1,32 +1,9 @@
 /* The dilations and ceil_mode of pools, and ConvTranspose's automatic padding. */
+#include "lower/pool.h"
+
 #include <math.h>
 
-#include "lower/coordinates.h"
-
-enum { MAX_UNROLLED_TAPS = 256 };
-
-/* One spatial axis of a pool. */
-typedef struct Window {
-    int64_t kernel, stride, dilation, extent, before, after;
-    /* The padding at the end with which rounding down gives the same windows. */
-    int64_t reach;
-    /* Whether rounding up may start a window in the padding at the end. Opset 22 and PyTorch drop
-     * that window; older runtimes keep it. */
-    bool may_drop;
-} Window;
-
-typedef struct Pool {
-    Window axes[MAX_RANK];
-    int count;
-    bool is_dilated, may_drop, overhangs;
-} Pool;
-
-static bool pads_to_same(const Node *node) {
-    return after_prefix(node_string(node, "auto_pad", ""), "SAME") != NULL;
-}
-
-/* False if the padding depends on a size that is not known. */
-static bool read_padding(const Node *node, int axis, int count, Window *window) {
+bool read_padding(const Node *node, int axis, int count, Window *window) {
     int64_t size = 1;
     if (pads_to_same(node)) {
         if (window->stride > 1 && !dim_value(in_dim(node, 0, axis + 2), &size))
@@ -57,7 +34,7 @@ static void find_reach(const Node *node, int axis, Window *window) {
     }
 }
 
-static const char *read_pool(const Node *node, Pool *pool) {
+const char *read_pool(const Node *node, Pool *pool) {
     Ints kernel = node_ints(node, "kernel_shape");
     *pool = (Pool){.count = kernel.count};
     if (node->fault)
@@ -141,7 +118,7 @@ static Value *norm_windows(Builder *b, const Node *node, Value *x, const Pool *p
     return BUILD(b, Pow, sums, build_number_like(b, x, 1 / p));
 }
 
-static const char *decompose_pool(Node *node, const Pool *pool) {
+const char *decompose_pool(Node *node, const Pool *pool) {
     int dtype = in_type(node, 0)->dtype;
     if (output_is_used(node, 1))
         return "with these dilations, its indices have no exact form there";
@@ -161,8 +138,7 @@ static const char *decompose_pool(Node *node, const Pool *pool) {
     return replace_outputs(node, VALUES(build_cast(&b, x, dtype)));
 }
 
-/* Trades ceil_mode for padding, which all runtimes treat alike. */
-static const char *round_down(Node *node, Pool *pool) {
+const char *round_pool_down(Node *node, Pool *pool) {
     Builder b = dialect_at(node);
     if (!node_int(node, "ceil_mode", 0) || pads_to_same(node)) {
         node_remove_attr(node, "ceil_mode");
@@ -198,7 +174,7 @@ static const char *settle_last_window(Node *node) {
     if (!is_ambiguous)
         return NULL;
     ir_note_change(node_ir(node), "convert-node");
-    return round_down(node, &pool);
+    return round_pool_down(node, &pool);
 }
 
 static const char *pool_without_dilations(Node *node, Goal goal) {
@@ -221,7 +197,7 @@ static const char *pool_without_ceil_mode(Node *node, Goal goal) {
     if (problem || !node->graph || !node_int(node, "ceil_mode", 0))
         return problem;
     problem = read_pool(node, &pool);
-    return problem ? problem : round_down(node, &pool);
+    return problem ? problem : round_pool_down(node, &pool);
 }
 
 static const char *max_pool_of_floats(Node *node, Goal goal) {

@@ -158,7 +158,7 @@ static Value *filter_axis(Builder *b, const Node *node, Value *x, int axis, Rule
     return build_reduce(b, OP_ReduceSum, BUILD(b, Mul, gathered, weights), INTS(axis + 1), false);
 }
 
-static bool leaves_alone(const Node *node, int axis) {
+bool leaves_alone(const Node *node, int axis) {
     int index = resize_list_index(node, axis);
     if (index < 0)
         return true;

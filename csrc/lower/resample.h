@@ -17,10 +17,13 @@ static inline bool resize_keeps_aspect_ratio(const Node *node) {
            !node_string_is(node, "keep_aspect_ratio_policy", "stretch", "stretch");
 }
 
-/* Both need a sound node whose input has a known rank. */
+/* These need a sound node whose input has a known rank. */
 
 /* Where an axis comes in the node's sizes or scales, or -1 if it does not. */
 int resize_list_index(const Node *node, int axis);
+bool leaves_alone(const Node *node, int axis);
+/* The factor by which an axis is stretched, if it is known and gives a whole size. Otherwise 0. */
+double exact_scale(const Node *node, int axis);
 /* The float32 scale and the int64 output size of an axis that is listed, as scalars. */
 typedef struct Stretch {
     Value *scale, *size;

@@ -13,8 +13,7 @@ static Value *empty_list(Builder *b) {
     return repeated(b, DT_FLOAT, 0, 0);
 }
 
-/* The factor by which an axis is stretched, if it is known and gives a whole size. Otherwise 0. */
-static double exact_scale(const Node *node, int axis) {
+double exact_scale(const Node *node, int axis) {
     int index = resize_list_index(node, axis);
     Dim before = in_dim(node, 0, axis);
     int64_t from, to;

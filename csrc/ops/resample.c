@@ -56,7 +56,7 @@ static bool is_near_step(const Method *method, Axis axis, double x) {
            round_nearest(method, x - slack) != round_nearest(method, x + slack);
 }
 
-static double cubic_weight(double distance, double a) {
+double cubic_weight(double distance, double a) {
     if (distance <= 1)
         return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
     return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;

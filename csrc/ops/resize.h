@@ -9,4 +9,7 @@ enum { RESIZE_ROI = 1, RESIZE_SCALES = 2, RESIZE_SIZES = 3 };
 Value *resize_scales(const Node *node);
 Value *resize_sizes(const Node *node);
 
+/* Keys' kernel with coefficient `a`, for distances up to 2. */
+double cubic_weight(double distance, double a);
+
 bool evaluate_resize(Eval *eval);
