@@ -79,7 +79,8 @@ ONNXFIX_API onnxfix_status onnxfix_load(onnxfix_model *model, const char *path);
 ONNXFIX_API onnxfix_status onnxfix_load_memory(onnxfix_model *model, const void *data, size_t size);
 
 /* `options` is NULL or a NULL-terminated list of "key=value" strings:
- *   opset=13   simplify=0   grid_sample=mmdeploy   input_shape=x:batch,3,224,224 (repeatable) */
+ *   opset=13   simplify=0   grid_sample=mmdeploy   input_shape=x:batch,3,224,224 (repeatable)
+ *   target=tensorrt:8.6 (also for onnxfix_check) */
 ONNXFIX_API onnxfix_status onnxfix_fix(onnxfix_model *model, const char *const *options);
 ONNXFIX_API onnxfix_status onnxfix_check(onnxfix_model *model, const char *const *options);
 ONNXFIX_API onnxfix_status onnxfix_save(onnxfix_model *model, const char *path,

@@ -5,9 +5,10 @@
 /* Also where the user asked for no simplification, since this node is in the way. */
 static bool simplify_node(Node *node, const Attempt *attempt) {
     (void)attempt;
+    Ir *ir = node_ir(node);
     const char *name = rewrite_node(node);
     if (name)
-        ir_note_change(node_ir(node), name);
+        ir_note_change(ir, name);
     return name != NULL;
 }
 

@@ -103,7 +103,9 @@ static bool try_cure(Search *search, Node *node, const Cure *cure, Effect tolera
 /* A node with a subgraph is not tried, because inferring it empties the scratch arena, and what it
  * holds is cured where it lies. */
 static bool can_be_cured(const Node *node) {
-    return !node->fault && !node->subgraph_count && !node->body && node_output(node, 0) &&
+    bool is_recurrent = node->op == OP_RNN || node->op == OP_GRU || node->op == OP_LSTM;
+    return !node->fault && !node->subgraph_count && !node->body &&
+           (node_output(node, 0) || is_recurrent) &&
            node->op != OP_Unknown && node->op != OP_Call && node->opset >= OLDEST_OPSET;
 }
 

@@ -43,6 +43,12 @@ def test_what_the_target_takes_is_left_alone():
     assert fix(model, target=without("Gelu")).model == fix(model).model
 
 
+def test_a_node_in_the_way_is_simplified_though_the_rest_is_not():
+    model = unary("a = Identity(x) b = Transpose <perm = [0, 1]> (a) y = Relu(b)")
+    fixed = cured(model, without("Identity"), "remove-identity", simplify=False)
+    assert fixed.ops == ["Transpose", "Relu"]
+
+
 def test_a_default_is_omitted_or_written():
     cured(unary("y = Elu <alpha = 1.0> (x)"), refusing("Elu", "has(alpha)"), "omit-default")
     cured(unary("y = Elu(x)"), refusing("Elu", "not has(alpha)"), "write-defaults")
