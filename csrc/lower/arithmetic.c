@@ -57,8 +57,7 @@ static const char *broadcasting_down(Node *node, Goal goal) {
     return NULL;
 }
 
-/* By squaring, so that it wraps around as a product of integers does. */
-static Value *build_whole_power(Builder *b, Value *base, int64_t exponent) {
+Value *build_whole_power(Builder *b, Value *base, int64_t exponent) {
     Value *result = NULL;
     for (; exponent; exponent /= 2) {
         if (exponent % 2)

@@ -79,6 +79,8 @@ const char *settle_types(Node *node, Goal goal);
 bool avoid_missing_kernel(Node *node, Goal goal);
 /* What a Clip of opset 11 or later computes, from Max and Min. */
 Value *build_clip_by_extremes(Builder *b, const Node *clip);
+/* To a power of 1 or more. By squaring, so that it wraps around as a product of integers does. */
+Value *build_whole_power(Builder *b, Value *base, int64_t exponent);
 
 /* Rewrites a pool or ConvTranspose that old runtimes read differently, even in the same version of
  * the operator, into a form on which all agree. Returns why it cannot, or NULL. */
