@@ -36,7 +36,7 @@ static Value *leaky_by_choice(Builder *b, const Node *node, Value *x) {
 }
 
 static Value *below_zero(Builder *b, Value *x) {
-    return BUILD(b, Min, x, build_number_like(b, x, 0));
+    return clipped(b, x, -HUGE_VAL, 0);
 }
 
 static Value *elu_by_plain_elu(Builder *b, const Node *node, Value *x) {

@@ -13,19 +13,32 @@ static bool is_elementwise(const Node *node) {
            !unfit_for_formula(node, node->input_count);
 }
 
-static bool respell(Node *node, const Attempt *attempt, Respelling edit) {
+/* False unless the node broadcasts several operands against each other. */
+static bool read_operands(const Node *node, Value **operands) {
     if (node->input_count < 2 || !is_elementwise(node) || !node_broadcasts(node))
         return false;
-    Value *operands[MOST_OPERANDS];
-    for (int i = 0; i < node->input_count; i++)
-        if (!(operands[i] = node_input(node, i)))
+    for (int i = 0; i < node->input_count; i++) {
+        operands[i] = node_input(node, i);
+        if (!operands[i])
             return false;
+    }
+    return true;
+}
+
+static void write_operands(Node *node, Value *const *operands) {
+    for (int i = 0; i < node->input_count; i++)
+        node_set_input(node, i, operands[i]);
+}
+
+static bool respell(Node *node, const Attempt *attempt, Respelling edit) {
+    Value *operands[MOST_OPERANDS] = {0};
+    if (!read_operands(node, operands))
+        return false;
     Obstacles before = obstacles_to_spelling(node, attempt);
     Builder b = dialect_at(node);
     if (!before.count || !edit(&b, node, operands, attempt->variant))
         return false;
-    for (int i = 0; i < node->input_count; i++)
-        node_set_input(node, i, operands[i]);
+    write_operands(node, operands);
     return sheds_obstacle(node, attempt, before);
 }
 
@@ -210,6 +223,19 @@ static bool change_rank(Node *node, const Attempt *attempt) {
     return y && replace_node(node, y);
 }
 
+/* Operands that take turns in being repeated have no axes to merge until they are expanded. */
+static bool expand_and_merge(Node *node, const Attempt *attempt) {
+    Value *operands[MOST_OPERANDS];
+    if (!read_operands(node, operands) || node->outputs[0]->type.rank <= ranks[attempt->variant] ||
+        !obstacles_to_spelling(node, attempt).count)
+        return false;
+    Builder b = dialect_at(node);
+    expand(&b, node, operands, 0);
+    write_operands(node, operands);
+    infer_node(node);
+    return !node->fault && change_rank(node, attempt);
+}
+
 /* These cost nothing at run time, and so come before the formulas. */
 const Cure broadcasting_cures[] = {
     {ANY_CURED_OP, "swap-operands", swap_operands, 0},
@@ -221,5 +247,6 @@ const Cure broadcasting_cures[] = {
 const Cure reshaped_operands_cures[] = {
     {ANY_CURED_OP, "change-rank", change_rank, COUNT_OF(ranks)},
     {ANY_CURED_OP, "expand-operand", expand_operands, 2},
+    {ANY_CURED_OP, "change-rank", expand_and_merge, 2},
     {0},
 };

@@ -56,8 +56,8 @@ static Value *pow_to_fraction(Builder *b, const Node *node, Value *x) {
     return exponent ? exp_of_product(b, BUILD(b, Log, x), node_input(node, 1)) : NULL;
 }
 
-static Value *is_fraction(Builder *b, Value *x) {
-    return BUILD(b, Greater, x, BUILD(b, Floor, x));
+static Value *is_whole(Builder *b, Value *x) {
+    return BUILD(b, Equal, x, BUILD(b, Floor, x));
 }
 
 static Value *pow_by_cases(Builder *b, const Node *node, Value *x) {
@@ -70,10 +70,10 @@ static Value *pow_by_cases(Builder *b, const Node *node, Value *x) {
     Value *factor = BUILD(b, Where, BUILD(b, Equal, logarithm, zero), zero, y);
     logarithm = BUILD(b, Where, BUILD(b, Equal, y, zero), zero, logarithm);
     Value *size = exp_of_product(b, logarithm, factor);
-    Value *is_odd = is_fraction(b, times_number(b, y, 0.5));
-    Value *of_negative = BUILD(b, Where, is_odd, negated(b, size), size);
+    Value *is_even = is_whole(b, times_number(b, y, 0.5));
+    Value *of_negative = BUILD(b, Where, is_even, size, negated(b, size));
     Value *undefined = build_number_like(b, x, NAN);
-    of_negative = BUILD(b, Where, is_fraction(b, y), undefined, of_negative);
+    of_negative = BUILD(b, Where, is_whole(b, y), of_negative, undefined);
     return BUILD(b, Where, BUILD(b, Less, x, zero), of_negative, size);
 }
 

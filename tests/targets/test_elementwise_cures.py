@@ -46,7 +46,7 @@ def keeps(model, target, feeds, change="decompose", rtol=0.0, atol=0.0):
 @pytest.mark.parametrize("opset", [11, 19])
 @pytest.mark.parametrize("operators", [POOR, CHOOSING])
 @pytest.mark.parametrize(
-    "op", ["Abs", "Neg", "Ceil", "Round", "Sign", "Reciprocal", "Softsign", "LeakyRelu"]
+    "op", ["Abs", "Neg", "Ceil", "Round", "Sign", "Reciprocal", "LeakyRelu"]
 )
 def test_simple_functions_keep_every_bit(op, operators, opset):
     keeps(unary(f"{op}(x)", opset), only(operators), {"x": samples()})
@@ -124,6 +124,7 @@ def test_functions_are_accurate_at_every_magnitude(op, reference, operators, dty
         ("HardSigmoid<alpha = 0.3>(x)", POOR),
         ("HardSwish(x)", POOR),
         ("Mish(x)", POOR),
+        ("Softsign(x)", POOR),
         ('Gelu<approximate = "tanh">(x)', POOR),
         ("Sigmoid(x)", "Tanh Mul Add"),
         ("Tanh(x)", "Sigmoid Mul Add"),
