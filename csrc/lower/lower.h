@@ -81,6 +81,9 @@ bool avoid_missing_kernel(Node *node, Goal goal);
 Value *build_clip_by_extremes(Builder *b, const Node *clip);
 /* To a power of 1 or more. By squaring, so that it wraps around as a product of integers does. */
 Value *build_whole_power(Builder *b, Value *base, int64_t exponent);
+/* What a QuantizeLinear to 8 or 16 bits, or a DequantizeLinear, makes of `x`, as float32. NULL if
+ * a rank that it needs is unknown. */
+Value *build_linear_quantization(Builder *b, Node *node, Value *x);
 
 /* Rewrites a pool or ConvTranspose that old runtimes read differently, even in the same version of
  * the operator, into a form on which all agree. Returns why it cannot, or NULL. */

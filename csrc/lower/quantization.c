@@ -31,21 +31,28 @@ static Value *build_quantized(Builder *b, Value *x, Value *scale, Value *zero_po
     return BUILD(b, Clip, steps, lowest, build_scalar(b, DT_FLOAT, least + levels - 1));
 }
 
+Value *build_linear_quantization(Builder *b, Node *node, Value *x) {
+    int axis = axis_within(node_int(node, "axis", 1), in_rank(node, 0));
+    if (!is_per_tensor(node) && (axis < 0 || in_rank(node, SCALE) < 1))
+        return NULL;
+    x = build_cast(b, x, DT_FLOAT);
+    Value *scale = build_parameter(b, node, SCALE, axis);
+    Value *zero = node_input(node, ZERO_POINT) ? build_parameter(b, node, ZERO_POINT, axis) : NULL;
+    if (node->op == OP_QuantizeLinear)
+        return build_quantized(b, x, scale, zero, node->outputs[0]->type.dtype);
+    return BUILD(b, Mul, zero ? BUILD(b, Sub, x, zero) : x, scale);
+}
+
 static const char *decompose_linear(Node *node, Goal goal) {
     (void)goal;
     Builder b = dialect_at(node);
     bool quantizes = node->op == OP_QuantizeLinear;
     int dtype = node->outputs[0]->type.dtype, stored = quantizes ? dtype : in_type(node, 0)->dtype;
-    int axis = axis_within(node_int(node, "axis", 1), in_rank(node, 0));
     if (!dtype || !dtype_is_integer(stored) || (quantizes && dtype_bits(stored) > 16))
         return "it has no exact form there, unless it works on integers of 8 bits or more";
-    if (!is_per_tensor(node) && (axis < 0 || in_rank(node, SCALE) < 1))
+    Value *result = build_linear_quantization(&b, node, node_input(node, 0));
+    if (!result)
         return "the rank of its input and that of its scale must be known";
-    Value *x = build_cast(&b, node_input(node, 0), DT_FLOAT);
-    Value *scale = build_parameter(&b, node, SCALE, axis);
-    Value *zero = node_input(node, ZERO_POINT) ? build_parameter(&b, node, ZERO_POINT, axis) : NULL;
-    Value *result = quantizes ? build_quantized(&b, x, scale, zero, dtype)
-                              : BUILD(&b, Mul, zero ? BUILD(&b, Sub, x, zero) : x, scale);
     return replace_outputs(node, VALUES(build_cast(&b, result, dtype)));
 }
 
