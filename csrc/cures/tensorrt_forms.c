@@ -1,5 +1,115 @@
+/* Ways around the integer types that TensorRT lacks. */
 #include "cures/cures.h"
+#include "targets/tensorrt.h"
+#include "targets/words.h"
+
+/* Whether each element is known to fit the type, since it was cast from one that does. */
+static bool came_from_narrower(const Value *value, int dtype) {
+    for (int steps = 0; steps < MAX_FIXED_SEARCH; steps++) {
+        const Node *node = value->producer;
+        if (dtype_fits_in(value->type.dtype, dtype))
+            return true;
+        if (!node || node->fault)
+            return false;
+        switch (node->op) {
+        case OP_Cast:
+        case OP_Expand:
+        case OP_Flatten:
+        case OP_Gather:
+        case OP_Identity:
+        case OP_Reshape:
+        case OP_Slice:
+        case OP_Split:
+        case OP_Squeeze:
+        case OP_Tile:
+        case OP_Transpose:
+        case OP_Unsqueeze:
+            if (!dtype_fits_in(dtype, value->type.dtype))
+                return false;
+            value = node_input(node, 0);
+            break;
+        default:
+            return false;
+        }
+    }
+    return false;
+}
+
+/* What a cast of `x` to an integer type of 8 or 16 bits gives, in a wider type. ONNX leaves a float
+ * out of range undefined, and has an integer wrap around. */
+static Value *narrowed(Builder *b, Value *x, int dtype) {
+    if (came_from_narrower(x, dtype))
+        return x;
+    if (dtype_is_float(x->type.dtype))
+        return build_cast(b, x, DT_INT32);
+    if (x->type.dtype != DT_INT32 && x->type.dtype != DT_INT64)
+        return NULL;
+    double span = 1 << dtype_bits(dtype);
+    Value *modulus = build_number_like(b, x, span), *rest = BUILD(b, Mod, x, modulus);
+    if (dtype_is_unsigned(dtype))
+        return rest;
+    return BUILD(b, Sub, rest, BUILD(b, Mul, over_number(b, rest, span / 2), modulus));
+}
+
+static bool skip_narrow_type(Node *node, const Attempt *attempt) {
+    (void)attempt;
+    const Node *first = value_made_by(node_input(node, 0), OP_Cast);
+    int narrow = in_type(node, 0)->dtype, wanted = node->outputs[0]->type.dtype;
+    if (!first || !dtype_is_integer(narrow) || dtype_bits(narrow) > 16 ||
+        !dtype_is_arithmetic(wanted))
+        return false;
+    Builder b = dialect_at(node);
+    Value *x = narrowed(&b, node_input(first, 0), narrow);
+    return x && replace_node(node, build_cast(&b, x, wanted));
+}
+
+/* float32 holds every uint8. */
+static bool cast_through_float(Node *node, const Attempt *attempt) {
+    (void)attempt;
+    Builder b = dialect_at(node);
+    Value *x = node_input(node, 0);
+    int from = x->type.dtype, to = node->outputs[0]->type.dtype;
+    if (to == DT_UINT8 && from != DT_UINT8 && !dtype_is_float(from))
+        x = narrowed(&b, x, DT_UINT8);
+    else if (from != DT_UINT8 || dtype_is_float(to) || !(to == DT_BOOL || dtype_fits_in(from, to)))
+        return false;
+    return x && replace_node(node, build_cast(&b, build_cast(&b, x, DT_FLOAT), to));
+}
 
 const Cure tensorrt_forms_cures[] = {
+    {OP_Cast, "skip-narrow-type", skip_narrow_type, 0},
+    {OP_Cast, "cast-through-float", cast_through_float, 0},
+    {0},
+};
+
+static bool lacks_int64(const Target *target) {
+    Version version;
+    return target->runtime == &tensorrt_runtime &&
+           parse_version(target->release.version, &version) &&
+           releases_include(TENSORRT_WITHOUT_INT64, version);
+}
+
+/* No axis of an engine is longer than int32 can count, so the slice stays the same. */
+static bool clamp_slice_bounds(Node *node, const Attempt *attempt) {
+    Builder b = builder_at(node);
+    bool changed = false;
+    for (int i = 1; i <= 2 && lacks_int64(attempt->target); i++) {
+        const Value *bounds = node_input(node, i);
+        Ints numbers = bounds && bounds->type.dtype == DT_INT64 ? value_ints(bounds) : (Ints){0};
+        int64_t *clamped = NEW_ARRAY(b.ir->space.scratch, int64_t, numbers.count);
+        bool differs = false;
+        for (int j = 0; j < numbers.count; j++) {
+            clamped[j] = max_int(min_int(numbers.items[j], INT32_MAX), INT32_MIN);
+            differs |= clamped[j] != numbers.items[j];
+        }
+        if (differs)
+            node_set_input(node, i, build_ints(&b, (Ints){clamped, numbers.count}));
+        changed |= differs;
+    }
+    return changed;
+}
+
+const Cure tensorrt_courtesies[] = {
+    {OP_Slice, "clamp-slice-bounds", clamp_slice_bounds, 0},
     {0},
 };
