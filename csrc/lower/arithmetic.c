@@ -172,7 +172,7 @@ static const char *decompose_is_inf(Node *node, Goal goal) {
     return replace_outputs(node, VALUES(BUILD(&b, Or, above, below)));
 }
 
-static Value *build_reversed(Builder *b, Value *x, int axis) {
+Value *build_reversed(Builder *b, Value *x, int axis) {
     return build_slice(b, x, INTS(-1), INTS(INT64_MIN), INTS(axis), INTS(-1));
 }
 

@@ -84,6 +84,8 @@ Value *build_whole_power(Builder *b, Value *base, int64_t exponent);
 /* What a QuantizeLinear to 8 or 16 bits, or a DequantizeLinear, makes of `x`, as float32. NULL if
  * a rank that it needs is unknown. */
 Value *build_linear_quantization(Builder *b, Node *node, Value *x);
+/* Softmax or LogSoftmax over all of `axes` together. */
+Value *build_softmax_from_reductions(Builder *b, Op op, Value *x, Ints axes);
 
 /* Rewrites a pool or ConvTranspose that old runtimes read differently, even in the same version of
  * the operator, into a form on which all agree. Returns why it cannot, or NULL. */

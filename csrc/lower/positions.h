@@ -18,6 +18,8 @@ Value *build_reshape_exactly(Builder *b, Value *x, Value *shape);
 Value *build_matrix(Builder *b, Value *x, int axis);
 /* The part of `x` from `start` to `end` along one axis. */
 Value *build_span(Builder *b, Value *x, int axis, int64_t start, int64_t end);
+/* The last element of an axis first. */
+Value *build_reversed(Builder *b, Value *x, int axis);
 /* Each element's position along `axis`, as int64 with size 1 on the other axes. */
 Value *build_positions(Builder *b, Value *x, int axis);
 /* Adds `size`, which is int64, to the negative indices. The result is int64. */

@@ -15,10 +15,10 @@ static Value *build_on_last_axis(Builder *b, Op op, Value *x) {
 }
 
 /* Reductions name their axis without needing the rank. */
-static Value *build_from_reductions(Builder *b, Op op, Value *x, int64_t axis) {
-    Value *shifted = BUILD(b, Sub, x, build_reduce(b, OP_ReduceMax, x, INTS(axis), true));
+Value *build_softmax_from_reductions(Builder *b, Op op, Value *x, Ints axes) {
+    Value *shifted = BUILD(b, Sub, x, build_reduce(b, OP_ReduceMax, x, axes, true));
     Value *powers = BUILD(b, Exp, shifted);
-    Value *total = build_reduce(b, OP_ReduceSum, powers, INTS(axis), true);
+    Value *total = build_reduce(b, OP_ReduceSum, powers, axes, true);
     return op == OP_Softmax ? BUILD(b, Div, powers, total)
                             : BUILD(b, Sub, shifted, BUILD(b, Log, total));
 }
@@ -36,7 +36,7 @@ static const char *softmax_down(Node *node, Goal goal) {
     if (axis < 0)
         return node->op == OP_Hardmax
                    ? NEEDS_RANK
-                   : replace_outputs(node, VALUES(build_from_reductions(&b, node->op, x, given)));
+                   : replace_outputs(node, VALUES(build_softmax_from_reductions(&b, node->op, x, INTS(given))));
     for (int i = 0; i < rank; i++)
         order[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
     Ints swap = {order, rank};
