@@ -1,4 +1,4 @@
-/* Where, for targets that lack it or some of its broadcasting. */
+/* Where, for targets that lack it. */
 #include <math.h>
 
 #include "cures/cures.h"
@@ -117,32 +117,7 @@ static bool by_gather(Node *node, const Attempt *attempt) {
     return replace_node(node, build_gather(&b, build_concat(&b, (Values){lists, 2}, 0), indices, 0));
 }
 
-/* Variant 0 gives every operand the rank of the result, and variant 1 its shape. */
-static bool spell_out_broadcast(Node *node, const Attempt *attempt) {
-    const Type *result = &node->outputs[0]->type;
-    if (unfit_for_formula(node, 3) || !result->dims || !target_has(attempt->target, "Where"))
-        return false;
-    Builder b = dialect_at(node);
-    Value *sides[3];
-    bool changed = false;
-    for (int i = 0; i < 3; i++) {
-        sides[i] = node_input(node, i);
-        int missing = result->rank - sides[i]->type.rank;
-        if (attempt->variant == 0 && missing > 0)
-            sides[i] = build_unsqueeze(&b, sides[i], axes_between(&b, 0, missing));
-        for (int j = 0; attempt->variant == 1 && j < 3; j++)
-            if (j != i && !type_same_shape(&sides[i]->type, result))
-                sides[i] = BUILD(&b, Expand, sides[i],
-                                 build_sizes_between(&b, node_input(node, j), 0, in_rank(node, j)));
-        changed |= sides[i] != node_input(node, i);
-    }
-    Builder same = builder_at(node);
-    Value *y = build_value(&same, OP_Where, (Values){sides, 3}, NO_ATTRS);
-    return changed && effect_on(attempt->target, y->producer) == EFFECT_NONE && replace_node(node, y);
-}
-
 const Cure choices_cures[] = {
-    {OP_Where, "expand-operands", spell_out_broadcast, 2},
     {OP_Where, "where-to-arithmetic", by_exact_products, 0},
     {OP_Where, "where-to-gather", by_gather, 0},
     {OP_Where, "where-to-arithmetic", by_products, 0},

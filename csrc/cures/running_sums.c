@@ -48,27 +48,23 @@ static bool choose_axis(Node *node, const Attempt *attempt) {
     return replace_node(node, y);
 }
 
-static bool forward_by_reversing(Node *node, const Attempt *attempt) {
+/* Subtracting each element from its sum, instead of shifting, would cancel. Variant 0 keeps the
+ * direction, and variant 1 sums forwards. */
+static bool by_plain_sums(Node *node, const Attempt *attempt) {
     Along along;
-    if (!is_reverse(node) || !read_along(node, &along) || !target_has(attempt->target, "CumSum"))
+    bool flips = attempt->variant, reverse = is_reverse(node) && !flips;
+    if (!(flips ? is_reverse(node) : is_exclusive(node)) || !read_along(node, &along) ||
+        !target_has(attempt->target, "CumSum"))
         return false;
     Builder b = dialect_at(node);
     int axis = (int)along.axes[0];
-    Value *sums = build_sums(&b, build_reversed(&b, along.x, axis), axis, is_exclusive(node), false);
-    return replace_node(node, build_reversed(&b, sums, axis));
-}
-
-/* Subtracting each element from its sum instead would cancel. */
-static bool inclusive_by_shifting(Node *node, const Attempt *attempt) {
-    Along along;
-    if (!is_exclusive(node) || !read_along(node, &along) || !target_has(attempt->target, "CumSum"))
-        return false;
-    Builder b = dialect_at(node);
-    int axis = (int)along.axes[0];
-    bool reverse = is_reverse(node);
-    Value *before = count_of(&b, !reverse), *after = count_of(&b, reverse);
-    Value *padded = pad_axis(&b, build_sums(&b, along.x, axis, false, reverse), axis, before, after, 0);
-    return replace_node(node, build_span(&b, padded, axis, reverse, reverse ? INT32_MAX : -1));
+    Value *y = build_sums(&b, flips ? build_reversed(&b, along.x, axis) : along.x, axis, false, reverse);
+    if (is_exclusive(node)) {
+        Value *before = count_of(&b, !reverse), *after = count_of(&b, reverse);
+        y = pad_axis(&b, y, axis, before, after, 0);
+        y = build_span(&b, y, axis, reverse, reverse ? INT32_MAX : -1);
+    }
+    return replace_node(node, flips ? build_reversed(&b, y, axis) : y);
 }
 
 /* Only for elements that are known to be finite, as those of a mask are: 0 times Inf is NaN. */
@@ -96,8 +92,7 @@ static bool by_triangle(Node *node, const Attempt *attempt) {
 const Cure running_sums_cures[] = {
     {OP_CumSum, "pin-cumsum-axis", pin_axis, 0},
     {OP_CumSum, "cumsum-on-every-axis", choose_axis, 0},
-    {OP_CumSum, "reverse-axis", forward_by_reversing, 0},
-    {OP_CumSum, "shift-cumsum", inclusive_by_shifting, 0},
+    {OP_CumSum, "plain-cumsum", by_plain_sums, 2},
     {OP_CumSum, "cumsum-to-matmul", by_triangle, 0},
     {0},
 };

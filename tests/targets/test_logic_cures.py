@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphs import parse
-from target_support import cured, declined, only, refusing, without
+from target_support import cured, declined, only, without
 
 TRUTH = {"x": np.array([[False], [True]]), "z": np.array([False, True])}
 SPECIAL = np.float32([-np.inf, -1, -0.0, 0, 0.5, 1, 3e38, np.inf, np.nan])
@@ -102,10 +102,3 @@ def test_a_mask_with_an_infinite_constant_makes_no_nan(filler):
 def test_a_where_that_discards_nan_is_not_multiplied_out(steps):
     model = parse(f"(float[n] x) => (float[n] y) {{ {steps}  y = Where(c, v, zero) }}", zero=0.0)
     declined(model, only("Greater Less Log Div Neg Cast Add Sub Mul"), "Where")
-
-
-@pytest.mark.parametrize("when", ["rank(ins) != rank(out0)", "shape(in0) != shape(out0)"])
-def test_the_broadcasting_of_where_is_spelled_out(when):
-    model = parse("(bool[3] c, float[2, 1] x) => (float[2, 3] y) { y = Where(c, x, f) }", f=1.0)
-    target = refusing("Where", when.replace("shape", "count"))
-    cured(model, target, "expand-operands")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphs import parse
-from target_support import cured, declined, refusing, without
+from target_support import cured, declined, only, refusing, without
 
 STATISTICS = {"s": (4,), "b": (4,), "m": (4,), "v": np.float32([0.5, 1, 2, 3])}
 CALLS = {
@@ -37,7 +37,7 @@ def test_softmax_survives_large_and_masked_scores(op):
 
 
 def test_log_softmax_is_never_the_logarithm_of_softmax():
-    declined(model_of("LogSoftmax(x)"), without("LogSoftmax Exp"), "LogSoftmax")
+    declined(model_of("LogSoftmax(x)"), only("Softmax Log"), "LogSoftmax")
 
 
 def test_an_old_softmax_is_flattened_for_a_target_that_would_not():

@@ -142,7 +142,7 @@ def test_every_view_of_every_operator(op, call, when):
         (1, "", "mirror-order"),
         (0, "ArgMax ArgMin", "position-to-topk"),
         (0, "ArgMax ArgMin TopK", "decompose"),
-        (1, "ArgMax ArgMin TopK Slice Gather", "decompose"),
+        (1, "ArgMax ArgMin TopK", "decompose"),
     ],
 )
 def test_positions_keep_their_ties(op, last, missing, change):
@@ -219,7 +219,7 @@ def test_directions_of_cumsum(exclusive, reverse):
     model = parse(f"(float[n, 2] x) => (float[n, 2] y) {{ {call} }}", a=0)
     feeds = {"x": np.float32([[1, 1], [1e20, 2], [3, np.inf], [4, 5]])}
     target = target_file(limit("CumSum", "exclusive == 1 or reverse == 1"))
-    cured(model, target, "shift-cumsum" if exclusive else "reverse-axis", feeds=feeds)
+    cured(model, target, "plain-cumsum", feeds=feeds)
     mask = parse(f"(bool[6, n] m) => (float[6, n] y) {{ x = Cast<to = 1>(m)  {call} }}", a=0)
     cured(mask, without("CumSum"), "cumsum-to-matmul")
 
