@@ -158,6 +158,7 @@ generate: .envs/test/ready
 	cd csrc && protoc-c --c_out=. proto/onnx.proto
 	.envs/test/bin/python tools/generate_schemas.py
 	$(MAKE) core && .envs/test/bin/python tools/generate_opsets.py
+	.envs/test/bin/python tools/generate_targets.py
 
 clean:
 	rm -rf build dist python/*.egg-info $(CORE)

@@ -22,5 +22,5 @@ enum {
     MAX_CURE_FAILURES = 2000, /* before a node is given up */
     MAX_UNROLLED_NODES = 20000,
     MAX_BRANCH_PROBE = 2000, /* nodes, to show that one branch of an If leads to a failure */
-    MIN_BLOB_BYTES = 1024     /* smaller tensors are read with the graph */
+    MIN_BLOB_BYTES = 1024    /* smaller tensors are read with the graph */
 };

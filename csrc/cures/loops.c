@@ -19,7 +19,10 @@ static bool can_unroll(Node *node, int64_t trips) {
 /* The carried values start at input `first`. */
 static Unrolling begin(Node *node, int64_t trips, int first, int carried) {
     Arena *scratch = node_ir(node)->space.scratch;
-    Unrolling loop = {builder_at(node), node, trips, carried,
+    Unrolling loop = {builder_at(node),
+                      node,
+                      trips,
+                      carried,
                       NEW_ARRAY(scratch, Value *, node->output_count),
                       NEW_ARRAY(scratch, Value *, (trips * node->output_count))};
     for (int i = 0; i < carried; i++)

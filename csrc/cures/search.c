@@ -105,8 +105,8 @@ static bool try_cure(Search *search, Node *node, const Cure *cure, Effect tolera
 static bool can_be_cured(const Node *node) {
     bool is_recurrent = node->op == OP_RNN || node->op == OP_GRU || node->op == OP_LSTM;
     return !node->fault && !node->subgraph_count && !node->body &&
-           (node_output(node, 0) || is_recurrent) &&
-           node->op != OP_Unknown && node->op != OP_Call && node->opset >= OLDEST_OPSET;
+           (node_output(node, 0) || is_recurrent) && node->op != OP_Unknown &&
+           node->op != OP_Call && node->opset >= OLDEST_OPSET;
 }
 
 static bool cure_node(Search *search, Node *node, Effect tolerated) {

@@ -2,10 +2,10 @@
 
 import onnx
 import pytest
-import renderer
 import torch
 
 import onnxfix
+import renderer
 from graphs import all_nodes
 from target_support import obstacles, target_file
 

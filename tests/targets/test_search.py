@@ -23,7 +23,9 @@ def unary(node, opset=17, **weights):
 
 
 def test_a_newer_operator_takes_its_older_form():
-    assert "HardSwish" not in cured(unary("y = HardSwish(x)"), without("HardSwish"), "decompose").ops
+    assert (
+        "HardSwish" not in cured(unary("y = HardSwish(x)"), without("HardSwish"), "decompose").ops
+    )
 
 
 def test_a_failed_search_leaves_no_trace():
@@ -79,7 +81,9 @@ def test_an_initializer_becomes_a_constant_node():
 
 def test_constant_nodes_are_not_shared_with_an_initializer():
     body = "z = Reshape(w, r) y = Tile(x, r)"
-    model = parse(f"(float[n, 2] x, float[4] w) => (float[?, ?] y, float[2, 2] z) {{ {body} }}", r=[2, 2])
+    model = parse(
+        f"(float[n, 2] x, float[4] w) => (float[?, ?] y, float[2, 2] z) {{ {body} }}", r=[2, 2]
+    )
     cured(model, refusing("Tile", "initializer(in1)"), "initializer-to-constant")
 
 

@@ -12,7 +12,8 @@ from onnxfix.cli import main
 from target_support import limit, obstacles, target_file, verdicts
 
 WARP = parse(
-    "(float[1, 2, 5, 5] x, float[1, 3, 4, 2] g) => (float[1, 2, 3, 4] y) { y = GridSample(x, g) }", 16
+    "(float[1, 2, 5, 5] x, float[1, 3, 4, 2] g) => (float[1, 2, 3, 4] y) { y = GridSample(x, g) }",
+    16,
 )
 PLUGIN = parse("(float[2] x) => (float[2] y) { y = acme.Glow <size = 3> (x) }", 13, ["acme"])
 
@@ -120,7 +121,7 @@ def test_a_file_as_editors_write_it(tmp_path, encoding, newline):
         ("operators = [1]", "list of names"),
         ("unsupported = ['gridsample']", "did you mean 'GridSample'"),
         ("unsupported = ['Glow']", "unknown operator 'Glow'"),
-        ("name = \"a\\u0000\"", "NUL"),
+        ('name = "a\\u0000"', "NUL"),
         ("[limits]", r"under a heading \[\[limits"),
         ("[[limits]]\nwhen = 'true'", "limit 1: 'operators' must name"),
         ("[[limits]]\noperators = 'Add'\neffect = 'refuse'", "did you mean 'refused'"),
