@@ -160,7 +160,8 @@ static bool use_leaky_relu(Node *node, const Attempt *attempt) {
         !(fabs(slope) < 0x1p127) || (float)slope != slope)
         return false;
     Builder b = dialect_at(node);
-    return replace_node(node, BUILD_WITH(&b, LeakyRelu, ATTRS(attr_float(b.ir, "alpha", slope)), x));
+    return replace_node(node,
+                        BUILD_WITH(&b, LeakyRelu, ATTRS(attr_float(b.ir, "alpha", slope)), x));
 }
 
 /* Each way to write a slope that is one number, or one for each channel. */
@@ -188,8 +189,9 @@ static Value *build_slope(Builder *b, Value *x, Value *vector, SlopeForm form) {
     int64_t count = type_count(&vector->type), channels = fixed_size(x, 1), sizes[MAX_RANK];
     if (form == SLOPE_VECTOR || form == SLOPE_SCALAR) {
         Ints shape = {&count, form == SLOPE_VECTOR};
-        return count == 1 && shape.count <= x->type.rank ? folded(b, build_reshape(b, vector, shape))
-                                                         : NULL;
+        return count == 1 && shape.count <= x->type.rank
+                   ? folded(b, build_reshape(b, vector, shape))
+                   : NULL;
     }
     if (x->type.rank < 2)
         return NULL;

@@ -148,7 +148,7 @@ static Value *extreme_by_choice(Builder *b, const Node *node, Value *x) {
         return NULL;
     double bound;
     Value *y = node_input(node, 1), *bounded = bounded_operand(node, &bound);
-    if (bounded == y) {
+    if (bounded && bounded == y) {
         y = x;
         x = bounded;
     }
@@ -181,8 +181,10 @@ static Value *clip_bound(Builder *b, const Node *node, int index) {
 }
 
 static Value *build_type_bound(Builder *b, int dtype, bool is_upper) {
-    static const double largest[DT_COUNT] = {
-        [DT_FLOAT16] = 65504, [DT_BFLOAT16] = 0x1.FEp127, [DT_FLOAT] = FLT_MAX, [DT_DOUBLE] = DBL_MAX};
+    static const double largest[DT_COUNT] = {[DT_FLOAT16] = 65504,
+                                             [DT_BFLOAT16] = 0x1.FEp127,
+                                             [DT_FLOAT] = FLT_MAX,
+                                             [DT_DOUBLE] = DBL_MAX};
     if (dtype_is_float(dtype))
         return build_scalar(b, dtype, is_upper ? largest[dtype] : -largest[dtype]);
     Tensor *bound = tensor_new(b->ir->space.scratch, dtype, 0, NULL);

@@ -45,9 +45,10 @@ static bool respell(Node *node, const Attempt *attempt, Respelling edit) {
 static bool swap(Builder *b, const Node *node, Value **operands, int variant) {
     (void)b, (void)variant;
     static const bool commutes[OP_COUNT] = {
-        [OP_Add] = true,   [OP_And] = true, [OP_BitwiseAnd] = true, [OP_BitwiseOr] = true,
-        [OP_BitwiseXor] = true, [OP_Equal] = true, [OP_Max] = true, [OP_Mean] = true,
-        [OP_Min] = true, [OP_Mul] = true, [OP_Or] = true, [OP_Sum] = true, [OP_Xor] = true};
+        [OP_Add] = true,        [OP_And] = true,   [OP_BitwiseAnd] = true, [OP_BitwiseOr] = true,
+        [OP_BitwiseXor] = true, [OP_Equal] = true, [OP_Max] = true,        [OP_Mean] = true,
+        [OP_Min] = true,        [OP_Mul] = true,   [OP_Or] = true,         [OP_Sum] = true,
+        [OP_Xor] = true};
     operands[0] = node_input(node, 1);
     operands[1] = node_input(node, 0);
     return commutes[node->op];
@@ -93,9 +94,9 @@ static bool expand(Builder *b, const Node *node, Value **operands, int variant) 
         if (variant || operands[i]->type.rank)
             chosen[count++] = operands[i];
     expand_together(b, chosen, count);
-    for (int i = node->input_count - 1; i >= 0; i--)
+    for (int i = 0, next = 0; i < node->input_count && next < count; i++)
         if (variant || operands[i]->type.rank)
-            operands[i] = chosen[--count];
+            operands[i] = chosen[next++];
     return true;
 }
 
@@ -196,8 +197,10 @@ static Value *append_axes(Builder *b, Value *x, int old_rank, int rank) {
 }
 
 static bool change_rank(Node *node, const Attempt *attempt) {
+    if (!is_elementwise(node))
+        return false;
     int rank = ranks[attempt->variant], old_rank = node->outputs[0]->type.rank, starts[MAX_RANK];
-    if (!is_elementwise(node) || rank == old_rank || node->op == OP_GeGLU || node->op == OP_SwiGLU)
+    if (rank == old_rank || node->op == OP_GeGLU || node->op == OP_SwiGLU)
         return false;
     bool merges_axes = rank < old_rank;
     Obstacles before = obstacles_to_spelling(node, attempt);

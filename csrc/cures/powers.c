@@ -26,7 +26,8 @@ static Value *pow_by_reciprocal(Builder *b, const Node *node, Value *x) {
     double exponent;
     if (!acts_as_number(node_input(node, 1), x, &exponent) || !(exponent < 0))
         return NULL;
-    return number_over(b, 1, BUILD(b, Pow, x, build_number_like(b, node_input(node, 1), -exponent)));
+    return number_over(b, 1,
+                       BUILD(b, Pow, x, build_number_like(b, node_input(node, 1), -exponent)));
 }
 
 static Value *exp_of_product(Builder *b, Value *logarithm, Value *exponent) {
@@ -88,14 +89,10 @@ static Value *exp_by_power(Builder *b, const Node *node, Value *x) {
 }
 
 static const Formula formulas[] = {
-    {OP_Exp, FOR_WIDE_FLOATS, exp_by_power},
-    {OP_Pow, FOR_ANY_TYPE, pow_by_products},
-    {OP_Pow, FOR_WIDE_FLOATS, pow_by_reciprocal},
-    {OP_Pow, FOR_WIDE_FLOATS, pow_of_constant},
-    {OP_Pow, FOR_WIDE_FLOATS, pow_to_fraction},
-    {OP_Pow, FOR_WIDE_FLOATS, pow_by_cases},
-    {OP_Sqrt, FOR_FLOATS, sqrt_by_power},
-    {0},
+    {OP_Exp, FOR_WIDE_FLOATS, exp_by_power},      {OP_Pow, FOR_ANY_TYPE, pow_by_products},
+    {OP_Pow, FOR_WIDE_FLOATS, pow_by_reciprocal}, {OP_Pow, FOR_WIDE_FLOATS, pow_of_constant},
+    {OP_Pow, FOR_WIDE_FLOATS, pow_to_fraction},   {OP_Pow, FOR_WIDE_FLOATS, pow_by_cases},
+    {OP_Sqrt, FOR_FLOATS, sqrt_by_power},         {0},
 };
 
 static bool decompose(Node *node, const Attempt *attempt) {

@@ -46,8 +46,8 @@ static Value *build_shifted(Builder *b, const Node *node, int index) {
     if (!given || !is_byte(given->dtype) || !afford(b->ir, given->count - bytes_freed(node, index)))
         return NULL;
     bool is_signed = given->dtype == DT_INT8;
-    Tensor *shifted = tensor_new(b->ir->space.scratch, is_signed ? DT_UINT8 : DT_INT8, given->rank,
-                                 given->dims);
+    Tensor *shifted =
+        tensor_new(b->ir->space.scratch, is_signed ? DT_UINT8 : DT_INT8, given->rank, given->dims);
     for (int64_t i = 0; i < given->count; i++)
         tensor_set_int(shifted, i, tensor_int(given, i) + (is_signed ? 128 : -128));
     return build_constant(b, shifted);
@@ -231,18 +231,22 @@ static bool split_off_rescaling(Node *node, const Attempt *attempt) {
     double number;
     if (value_is_uniform(weight_zero, &number))
         weight_zero = build_number_like(&b, weight_zero, number);
-    Values operands = VALUES(node_input(node, X), node_input(node, W), node_input(node, X_ZERO), weight_zero);
+    Values operands =
+        VALUES(node_input(node, X), node_input(node, W), node_input(node, X_ZERO), weight_zero);
     Value *sum =
         build_value(&b, convolves ? OP_ConvInteger : OP_MatMulInteger, operands, attrs_of(node));
     if (node_input(node, BIAS))
-        sum = BUILD(&b, Add, sum, build_broadcastable(&b, node_input(node, BIAS), DT_INT32, trailing));
+        sum = BUILD(&b, Add, sum,
+                    build_broadcastable(&b, node_input(node, BIAS), DT_INT32, trailing));
     Value *scale = build_broadcastable(&b, node_input(node, X_SCALE), DT_FLOAT, 1);
-    scale = BUILD(&b, Mul, scale, build_broadcastable(&b, node_input(node, W_SCALE), DT_FLOAT, trailing));
+    scale = BUILD(&b, Mul, scale,
+                  build_broadcastable(&b, node_input(node, W_SCALE), DT_FLOAT, trailing));
     scale = BUILD(&b, Div, scale, build_broadcastable(&b, node_input(node, Y_SCALE), DT_FLOAT, 0));
     Value *steps = BUILD(&b, Mul, build_cast(&b, sum, DT_FLOAT), scale);
     Value *zero_point = node_input(node, Y_ZERO);
     zero_point = build_broadcastable(&b, zero_point, zero_point->type.dtype, 0);
-    return replace_node(node, BUILD(&b, QuantizeLinear, steps, build_scalar(&b, DT_FLOAT, 1), zero_point));
+    return replace_node(
+        node, BUILD(&b, QuantizeLinear, steps, build_scalar(&b, DT_FLOAT, 1), zero_point));
 }
 
 const Cure quantization_cures[] = {

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "lower/positions.h"
+#include "lower/formula.h"
 
 #define NEEDS_TYPE "its element type must be known"
 
@@ -108,7 +108,7 @@ static Value *build_floored(Builder *b, Value *remainder, Value *divisor) {
     Value *sign = BUILD(b, Sign, divisor);
     Value *along = BUILD(b, Mul, remainder, sign);
     Value *opposed = BUILD(b, Less, along, build_number_like(b, divisor, 0));
-    Value *result = BUILD(b, Where, opposed, BUILD(b, Add, remainder, divisor), remainder);
+    Value *result = select_where(b, opposed, BUILD(b, Add, remainder, divisor), remainder);
     /* A zero has a sign too. */
     return dtype_is_float(divisor->type.dtype) ? BUILD(b, Mul, BUILD(b, Abs, result), sign)
                                                : result;

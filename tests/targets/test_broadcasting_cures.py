@@ -63,13 +63,18 @@ def test_an_integer_prelu():
     ("shape", "slope"), [("n, 3", (3,)), ("n, 3, w", (3, 1)), ("n, 3, d, 2, 4", (3, 1, 1, 1))]
 )
 def test_prelu_becomes_four_dimensional(shape, slope):
-    target = only("PRelu Reshape Squeeze Unsqueeze Shape Gather Concat Mul Cast Expand", limit("PRelu", "rank(in0) != 4"))
+    target = only(
+        "PRelu Reshape Squeeze Unsqueeze Shape Gather Concat Mul Cast Expand",
+        limit("PRelu", "rank(in0) != 4"),
+    )
     assert "PRelu" in cured(prelu(slope, shape), target, "change-rank").ops
 
 
 def pair(op, left, right, opset=13):
     rank = max(len(left), len(right))
-    x, z, y = (f"float[{', '.join(map(str, s))}]" if s else "float" for s in (left, right, "?" * rank))
+    x, z, y = (
+        f"float[{', '.join(map(str, s))}]" if s else "float" for s in (left, right, "?" * rank)
+    )
     return parse(f"({x} x, {z} z) => ({y} y) {{ y = {op}(x, z) }}", opset)
 
 

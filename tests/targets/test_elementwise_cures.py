@@ -8,7 +8,14 @@ from target_support import cured, declined, limit, only, refusing, without
 
 POOR = "Add Sub Mul Div Relu Clip Sigmoid Tanh Exp Log Sqrt Floor"
 CHOOSING = "Add Sub Mul Div Exp Sqrt Cast Where Greater Less Equal"
-TYPES = {"float": "f4", "double": "f8", "float16": "f2", "int32": "i4", "int64": "i8", "uint8": "u1"}
+TYPES = {
+    "float": "f4",
+    "double": "f8",
+    "float16": "f2",
+    "int32": "i4",
+    "int64": "i8",
+    "uint8": "u1",
+}
 
 
 def samples(dtype="float", special=(np.inf, -np.inf, np.nan)):
@@ -45,9 +52,7 @@ def keeps(model, target, feeds, change="decompose", rtol=0.0, atol=0.0):
 
 @pytest.mark.parametrize("opset", [11, 19])
 @pytest.mark.parametrize("operators", [POOR, CHOOSING])
-@pytest.mark.parametrize(
-    "op", ["Abs", "Neg", "Ceil", "Round", "Sign", "Reciprocal", "LeakyRelu"]
-)
+@pytest.mark.parametrize("op", ["Abs", "Neg", "Ceil", "Round", "Sign", "Reciprocal", "LeakyRelu"])
 def test_simple_functions_keep_every_bit(op, operators, opset):
     keeps(unary(f"{op}(x)", opset), only(operators), {"x": samples()})
 
@@ -164,7 +169,9 @@ def test_thresholds_fall_on_the_same_side(body, operators, nan):
 @pytest.mark.parametrize("opset", [8, 13])
 @pytest.mark.parametrize("op", ["Sum", "Mean", "Max", "Min"])
 def test_many_operands_become_pairs(op, opset):
-    model = parse(f"(float[n, 3] x, float[3] z) => (float[n, 3] y) {{ y = {op}(x, z, w) }}", opset, w=(1,))
+    model = parse(
+        f"(float[n, 3] x, float[3] z) => (float[n, 3] y) {{ y = {op}(x, z, w) }}", opset, w=(1,)
+    )
     cured(model, refusing(op, "len(ins) > 2"), "decompose")
 
 
@@ -220,9 +227,7 @@ def test_clip_with_attributes():
     keeps(unary("Clip<min = -1.0, max = 2.0>(x)", 9), only("Max Min"), {"x": samples()})
 
 
-@pytest.mark.parametrize(
-    ("op", "dtype"), [("Sub", "float"), ("Sub", "int64"), ("Add", "float")]
-)
+@pytest.mark.parametrize(("op", "dtype"), [("Sub", "float"), ("Sub", "int64"), ("Add", "float")])
 def test_sums_and_differences(op, dtype):
     keeps(binary(f"{op}(x, z)", 13, dtype), without(op), pairs(samples(dtype)))
 
@@ -271,10 +276,11 @@ def test_a_float_remainder_by_a_power_of_two(divisor):
     keeps(unary("Mod<fmod = 1>(x, c)", c=divisor), only(POOR), {"x": samples(special=(np.nan,))})
 
 
+@pytest.mark.parametrize("dtype", ["int16", "int32"])
 @pytest.mark.parametrize("fmod", [0, 1])
-def test_an_integer_remainder(fmod):
-    feeds = {"x": np.arange(-9, 9, dtype="i4")[:, None], "z": np.array([-4, -1, 3, 7], "i4")}
-    keeps(binary(f"Mod<fmod = {fmod}>(x, z)", 13, "int32"), only(CHOOSING), feeds)
+def test_an_integer_remainder(fmod, dtype):
+    feeds = {"x": np.arange(-9, 9, dtype=dtype)[:, None], "z": np.array([-4, -1, 3, 7], dtype)}
+    keeps(binary(f"Mod<fmod = {fmod}>(x, z)", 18, dtype), without("Mod"), feeds)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,9 @@ def test_a_weight_is_dequantized_within_the_allowance():
     declined(large, only("Mul"), "DequantizeLinear")
 
 
-@pytest.mark.parametrize(("inputs", "when"), [("x, s", "len(ins) < 3"), ("x, s, z", "len(ins) > 2")])
+@pytest.mark.parametrize(
+    ("inputs", "when"), [("x, s", "len(ins) < 3"), ("x, s, z", "len(ins) > 2")]
+)
 def test_a_default_zero_point_comes_or_goes(inputs, when):
     text = f"(float[n, 3] x) => (uint8[n, 3] y) {{ y = QuantizeLinear({inputs}) }}"
     model = parse(text, 13, s=[0.1, 0.2, 0.3], z=np.zeros(3, "u1"))
@@ -78,7 +80,8 @@ def test_a_zero_point_that_names_the_type_stays():
 
 
 def test_dynamic_quantization():
-    text = "(float[n, 3] x) => (uint8[n, 3] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }"
+    text = """(float[n, 3] x) => (uint8[n, 3] y, float s, uint8 z) {
+        y, s, z = DynamicQuantizeLinear(x) }"""
     keeps(parse(text, 13), without(NO_QUANTIZATION), "decompose", x=wide_input() + 3)
 
 
@@ -105,7 +108,8 @@ def test_an_integer_product_of_two_inputs(terms):
 
 @pytest.mark.parametrize("terms", ["k", 5000])
 def test_a_sum_that_might_be_rounded_stays(terms):
-    text = f"(uint8[2, {terms}] x, uint8[{terms}, 3] w) => (int32[2, 3] y) {{ y = MatMulInteger(x, w) }}"
+    text = f"""(uint8[2, {terms}] x, uint8[{terms}, 3] w) => (int32[2, 3] y) {{
+        y = MatMulInteger(x, w) }}"""
     target = only("Cast Floor Add Sub Mul MatMul", limit("MatMul", "type(in0) != float32"))
     declined(parse(text, 13), target, "MatMulInteger")
 
