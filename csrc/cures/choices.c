@@ -45,7 +45,8 @@ static bool can_be_masked(const Value *x) {
 }
 
 static bool by_exact_products(Node *node, const Attempt *attempt) {
-    return !target_has(attempt->target, "Where") && can_be_masked(node_input(node, 1)) &&
+    (void)attempt;
+    return can_be_masked(node_input(node, 1)) &&
            can_be_masked(node_input(node, 2)) && replace_by_products(node);
 }
 
@@ -88,7 +89,7 @@ static bool by_products(Node *node, const Attempt *attempt) {
         if ((i == 0 || !can_be_masked(node_input(node, i))) &&
             deals_in_infinities(node_input(node, i), &visits))
             return false;
-    return !target_has(attempt->target, "Where") && replace_by_products(node);
+    return effect_on(attempt->target, node) > ON_CPU && replace_by_products(node);
 }
 
 /* Where each element of `x` lies once it is flattened, in the shape of `x`. */
@@ -99,8 +100,8 @@ static Value *build_offsets(Builder *b, Value *x, Value *count) {
 
 /* Both sides go into one list. The arithmetic on the indices does the broadcasting. */
 static bool by_gather(Node *node, const Attempt *attempt) {
-    if (unfit_for_formula(node, 3) || !dtype_is_float(in_type(node, 1)->dtype) ||
-        target_has(attempt->target, "Where"))
+    (void)attempt;
+    if (unfit_for_formula(node, 3) || !dtype_is_float(in_type(node, 1)->dtype))
         return false;
     Builder b = dialect_at(node);
     Value *lists[2], *offsets[2], *counts[2];
