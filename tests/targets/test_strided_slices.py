@@ -177,7 +177,7 @@ def test_yolo_becomes_one_conv(shape, chained, simplify):
 
 
 def test_slices_on_the_cpu_are_merged_too():
-    target = target_file(limit("Slice", "steps() != 1", "cpu-fallback"))
+    target = target_file(limit("Slice", "steps() != 1", "cpu"))
     assert merged(focus(), target).ops == ["Conv"]
 
 
