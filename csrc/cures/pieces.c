@@ -65,6 +65,16 @@ Value *cut_span(Builder *b, Value *x, int axis, int64_t start, int64_t end) {
     return !start && end == (size < 0 ? INT64_MAX : size) ? x : build_span(b, x, axis, start, end);
 }
 
+Ints constant_positions(const Value *indices) {
+    const Tensor *tensor = value_tensor(indices);
+    if (!tensor || !dtype_is_integer(tensor->dtype) || tensor->count > MAX_TABLE_ELEMENTS)
+        return (Ints){0};
+    int64_t *positions = NEW_ARRAY(indices->graph->ir->space.scratch, int64_t, tensor->count + 1);
+    for (int64_t i = 0; i < tensor->count; i++)
+        positions[i] = tensor_int(tensor, i);
+    return (Ints){positions, (int)tensor->count};
+}
+
 Value *pick_by_slices(Builder *b, Value *x, int axis, Ints positions) {
     Pieces runs = {0};
     const int64_t *at = positions.items;

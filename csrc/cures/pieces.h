@@ -35,6 +35,8 @@ Value *unview(Builder *b, Value *viewed, Value *like, int axis);
 /* Concat and Slice, unless they would change nothing. */
 Value *join_pieces(Builder *b, Pieces pieces, int axis);
 Value *cut_span(Builder *b, Value *x, int axis, int64_t start, int64_t end);
+/* The elements of an integer constant of any rank; absent if unknown or too many. */
+Ints constant_positions(const Value *indices);
 /* Gather, as a Slice for each run of positions. NULL if there are too many. */
 Value *pick_by_slices(Builder *b, Value *x, int axis, Ints positions);
 /* Gather, unless it would change nothing. */

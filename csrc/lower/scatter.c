@@ -1,12 +1,5 @@
 /* Scatters. Old ones only overwrite, so updates with the same target are combined beforehand. */
-#include "lower/formula.h"
-
-/* Any scatter as one that writes row `i` of `updates` to row `targets[i]` of `data`. */
-typedef struct RowScatter {
-    Value *data, *updates; /* matrices */
-    Value *targets;        /* a column */
-    int moved_axis;        /* the axis of the operands that was moved to the front to make rows */
-} RowScatter;
+#include "lower/scatter.h"
 
 /* What ScatterElements' indices are expanded from, if they move whole slices along `axis`, as in
  * index_add. Then only one index for each slice has to be sorted. */
@@ -23,7 +16,7 @@ static Value *slice_indices(const Node *node, int axis) {
     return node_input(expand, 0);
 }
 
-static const char *as_rows(Builder *b, Node *node, RowScatter *rows) {
+const char *scatter_as_rows(Builder *b, Node *node, RowScatter *rows) {
     Value *data = node_input(node, 0), *indices = node_input(node, 1), *offsets;
     Value *updates = node_input(node, 2);
     int data_axes = in_rank(node, 0), index_axes = in_rank(node, 1);
@@ -57,7 +50,7 @@ static const char *as_rows(Builder *b, Node *node, RowScatter *rows) {
     return NULL;
 }
 
-static const char *replace_by_rows(Builder *b, Node *node, Value *rows, int moved_axis) {
+const char *replace_by_rows(Builder *b, Node *node, Value *rows, int moved_axis) {
     Value *data = move_axis(b, node_input(node, 0), moved_axis, 0);
     Value *shape = build_sizes_between(b, data, 0, data->type.rank);
     Value *result = build_reshape_exactly(b, build_cast(b, rows, data->type.dtype), shape);
@@ -127,7 +120,7 @@ static const char *reduction_down(Node *node, Goal goal) {
             return "its reduction needs a known numeric type";
         Builder b = dialect_at(node);
         RowScatter rows;
-        const char *problem = as_rows(&b, node, &rows);
+        const char *problem = scatter_as_rows(&b, node, &rows);
         if (problem)
             return problem;
         sort_by_target(&b, &rows, goal);
@@ -173,7 +166,7 @@ static const char *decompose_scatter_nd(Node *node, Goal goal) {
     Builder b = dialect_at(node);
     RowScatter rows;
     const char *problem =
-        in_type(node, 0)->dtype ? as_rows(&b, node, &rows) : "its element type must be known";
+        in_type(node, 0)->dtype ? scatter_as_rows(&b, node, &rows) : "its element type must be known";
     if (problem)
         return problem;
     Value *targets = BUILD(&b, Expand, rows.targets, BUILD(&b, Shape, rows.updates));
