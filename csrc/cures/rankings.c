@@ -1,6 +1,4 @@
 /* ArgMax, ArgMin, TopK and Hardmax. Among equal elements, each takes the first unless told not to. */
-#include <math.h>
-
 #include "cures/along.h"
 #include "lower/coordinates.h"
 
@@ -147,20 +145,20 @@ static bool top_one_by_position(Node *node, const Attempt *attempt) {
     return !replace_outputs(node, VALUES(extreme, position));
 }
 
-/* Each round takes the extreme out. Its mark moves past the end, so that it loses a tie with an
- * element that was infinite to begin with. */
+/* Each round replaces the extreme by the opposite one. Its mark moves past the end, so that it
+ * also loses every tie. */
 static bool top_in_rounds(Node *node, const Attempt *attempt) {
+    (void)attempt;
     enum { MOST_ROUNDS = 32 };
     Along along;
     Builder b = dialect_at(node);
     int64_t count = fixed_count(count_wanted(&b, node));
-    if (count < 2 || count > MOST_ROUNDS || !read_along(node, &along) ||
-        !dtype_is_float(along.x->type.dtype) || target_has(attempt->target, "TopK"))
+    if (count < 2 || count > MOST_ROUNDS || !read_along(node, &along))
         return false;
     bool largest = wants_largest(node);
     Ruler ruler = build_ruler(&b, &along);
     Value *x = along.x, *extremes[MOST_ROUNDS], *marks[MOST_ROUNDS];
-    Value *loser = build_number_like(&b, x, largest ? -HUGE_VAL : HUGE_VAL);
+    Value *loser = build_extreme(&b, !largest, x, ruler.axis);
     for (int i = 0; i < count; i++) {
         if (i) {
             Value *taken = BUILD(&b, Equal, ruler.marks, marks[i - 1]);

@@ -80,21 +80,6 @@ static bool swap_mean_and_sum(Node *node, const Attempt *attempt) {
     return replace_narrowed(&b, node, is_mean ? BUILD(&b, Div, x, count) : BUILD(&b, Mul, x, count));
 }
 
-static bool by_global_pool(Node *node, const Attempt *attempt) {
-    (void)attempt;
-    Along along;
-    bool is_mean = node->op == OP_ReduceMean;
-    if (!read_along(node, &along) || along.axes[0] < 2 || !dtype_is_float(along.x->type.dtype) ||
-        along.x->type.dtype == DT_DOUBLE || (!is_mean && !is_never_empty(&along)))
-        return false;
-    for (int axis = 2; axis < along.rank; axis++)
-        if (!along.chosen[axis] && fixed_size(along.x, axis) != 1)
-            return false;
-    Builder b = dialect_at(node);
-    Value *y = is_mean ? BUILD(&b, GlobalAveragePool, along.x) : BUILD(&b, GlobalMaxPool, along.x);
-    return replace_node(node, build_final_shape(&b, &along, y));
-}
-
 static bool sum_by_matmul(Node *node, const Attempt *attempt) {
     (void)attempt;
     enum { MOST_ONES = 1 << 16 };
@@ -153,8 +138,6 @@ const Cure reductions_cures[] = {
     {OP_ReduceLogSum, "decompose", by_sum, 0},
     {OP_ReduceSumSquare, "decompose", by_sum, 0},
     {OP_ReduceLogSumExp, "decompose", log_sum_exp_by_sum, 0},
-    {OP_ReduceMax, "reduce-to-pool", by_global_pool, 0},
-    {OP_ReduceMean, "reduce-to-pool", by_global_pool, 0},
     {OP_ReduceMax, "mirror-order", by_opposite_extreme, 0},
     {OP_ReduceMin, "mirror-order", by_opposite_extreme, 0},
     {OP_ReduceMean, "swap-mean-and-sum", swap_mean_and_sum, 0},

@@ -185,6 +185,9 @@ def test_forms_of_top_k():
     target = refusing("TopK", "not constant(in1)")
     cured(parse(text.format(7)), target, "sort-topk", feeds={"k": np.int64([3])})
     declined(parse(text.format("m")), target, "TopK")
+    model = parse("(int64[5] x) => (int64[3] v, int64[3] i) { v, i = TopK(x, k) }", k=[3])
+    feeds = {"x": np.int64([2**60, -7, 2**60 + 1, -7, -7])}
+    cured(model, refusing("TopK", "type(in0) == int64"), "decompose", feeds=feeds)
     model = parse(
         "(float[7] x) => (float[1] y) { v, i = TopK<sorted = 0>(x, k)  y = ReduceSum(v) }", k=[3]
     )

@@ -194,3 +194,22 @@ def test_the_largest_int64_is_no_bound():
     feeds = {"x": np.int64([-5, 7, 2**50])}
     cured(parse(text, low=0, high=INT64.max), NO_WIDE, "clamp-to-int32", feeds=feeds)
     assert not fix(parse(text, low=0, high=2**40), target=NO_WIDE).fired["clamp-to-int32"]
+
+
+def test_random_integer_formulas_move_to_floats_only_where_that_is_exact():
+    rng = np.random.default_rng(0)
+    target = refusing("Add Sub Mul Max Min Abs Neg", "type(in0) == int64")
+    feeds = {name: np.int16(rng.choice([-32768, -32767, -1, 0, 3, 32767], 64)) for name in "xz"}
+    moved = 0
+    for _ in range(30):
+        steps = ["v0 = Cast<to = 7>(x)", "v1 = Cast<to = 7>(z)", "v2 = Identity(c)"]
+        for i in range(3, 8):
+            op = rng.choice(["Add", "Sub", "Mul", "Max", "Min", "Abs", "Neg"])
+            other = "" if op in ("Abs", "Neg") else f", v{rng.integers(i)}"
+            steps.append(f"v{i} = {op}(v{i - 1 if i > 3 else 0}{other})")
+        text = f"(int16[n] x, int16[n] z) => (int64[n] v7) {{ {'  '.join(steps)} }}"
+        model = parse(text, c=int(rng.choice([3, 511, 513, 2**24 - 1])))
+        fixed = fix(model, target=target)
+        assert_close(run(fixed.model, feeds), run(model, feeds))
+        moved += fixed.fired["change-type"]
+    assert moved > 50
