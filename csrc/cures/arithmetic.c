@@ -64,23 +64,13 @@ static Value *sub_by_sum(Builder *b, const Node *node, Value *x) {
     return BUILD(b, Add, x, negated(b, node_input(node, 1)));
 }
 
-/* There, the last bit of a quotient decides between two whole numbers. */
-static bool is_rounded_next(const Value *value) {
-    FOR_USES (use, value) {
-        Op op = use->node->op;
-        if (op == OP_Floor || op == OP_Ceil || op == OP_Round || op == OP_Cast)
-            return true;
-    }
-    return false;
-}
-
 static Value *div_by_product(Builder *b, const Node *node, Value *x) {
     const Tensor *divisor = value_tensor(node_input(node, 1));
     if (!divisor)
         return NULL;
     int dtype = divisor->dtype, exponent;
     double smallest = dtype == DT_FLOAT16 ? 0x1p-14 : dtype == DT_DOUBLE ? DBL_MIN : FLT_MIN;
-    bool must_be_exact = is_rounded_next(node->outputs[0]);
+    bool must_be_exact = is_rounded_next(node);
     Tensor *factor = tensor_new(b->ir->space.scratch, dtype, divisor->rank, divisor->dims);
     for (int64_t i = 0; i < divisor->count; i++) {
         double size = fabs(tensor_double(divisor, i));
@@ -208,6 +198,8 @@ static bool write_clip_bounds(Node *node, const Attempt *attempt) {
 static Value *clip_by_extremes(Builder *b, const Node *node, Value *x) {
     for (int i = 1; i <= 2; i++) {
         Value *bound = clip_bound(b, node, i);
+        if (bound && !broadcasts_into(&bound->type, &x->type))
+            return NULL;
         if (bound && !value_is_all(bound, i == 1 ? -HUGE_VAL : HUGE_VAL))
             x = build_value(b, i == 1 ? OP_Max : OP_Min, VALUES(x, bound), NO_ATTRS);
     }

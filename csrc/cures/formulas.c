@@ -55,6 +55,16 @@ bool acts_as_number(const Value *operand, const Value *x, double *number) {
     return value_is_uniform(operand, number) && broadcasts_into(&operand->type, &x->type);
 }
 
+bool is_rounded_next(const Node *node) {
+    FOR_USES (use, node->outputs[0]) {
+        const Node *user = use->node;
+        if (user->op == OP_Floor || user->op == OP_Ceil || user->op == OP_Round ||
+            (user->op == OP_Cast && dtype_is_integer((int)node_int(user, "to", 0))))
+            return true;
+    }
+    return false;
+}
+
 Value *folded(Builder *b, Value *fresh) {
     /* Folding redirects the users of a value, so it needs one. */
     Node *holder = build_node(b, OP_Identity, VALUES(fresh), NO_ATTRS, 1);

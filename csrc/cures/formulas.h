@@ -32,6 +32,8 @@ Value *step_above_zero(Builder *b, Value *x);
 Value *log_of_one_plus(Builder *b, Value *x);
 /* Whether `operand` is one number throughout, and leaves the shape of `x` as it is. */
 bool acts_as_number(const Value *operand, const Value *x, double *number);
+/* Whether the result is made a whole number next, so that its last bit may decide between two. */
+bool is_rounded_next(const Node *node);
 /* The output of a node that was just built, as a constant if it can be folded. */
 Value *folded(Builder *b, Value *fresh);
 /* `x` with leading axes of size 1. Its rank is known. */

@@ -36,7 +36,7 @@ static Value *exp_of_product(Builder *b, Value *logarithm, Value *exponent) {
 
 static Value *pow_of_constant(Builder *b, const Node *node, Value *x) {
     const Tensor *base = value_tensor(node_input(node, 0));
-    if (!base)
+    if (!base || is_rounded_next(node))
         return NULL;
     Tensor *logarithm = tensor_new(b->ir->space.scratch, x->type.dtype, base->rank, base->dims);
     for (int64_t i = 0; i < base->count; i++) {
@@ -51,10 +51,12 @@ static Value *pow_of_constant(Builder *b, const Node *node, Value *x) {
 /* Such a power of a negative number is NaN, as its logarithm is. */
 static Value *pow_to_fraction(Builder *b, const Node *node, Value *x) {
     const Tensor *exponent = value_tensor(node_input(node, 1));
-    for (int64_t i = 0; exponent && i < exponent->count; i++)
+    if (!exponent || is_rounded_next(node))
+        return NULL;
+    for (int64_t i = 0; i < exponent->count; i++)
         if (!(tensor_double(exponent, i) > floor(tensor_double(exponent, i))))
             return NULL;
-    return exponent ? exp_of_product(b, BUILD(b, Log, x), node_input(node, 1)) : NULL;
+    return exp_of_product(b, BUILD(b, Log, x), node_input(node, 1));
 }
 
 static Value *is_whole(Builder *b, Value *x) {
@@ -63,7 +65,7 @@ static Value *is_whole(Builder *b, Value *x) {
 
 static Value *pow_by_cases(Builder *b, const Node *node, Value *x) {
     /* A cast must not make an odd exponent even. */
-    if (!dtype_fits_in(in_type(node, 1)->dtype, x->type.dtype))
+    if (!dtype_fits_in(in_type(node, 1)->dtype, x->type.dtype) || is_rounded_next(node))
         return NULL;
     Value *y = build_cast(b, node_input(node, 1), x->type.dtype);
     Value *zero = build_number_like(b, x, 0), *logarithm = BUILD(b, Log, BUILD(b, Abs, x));

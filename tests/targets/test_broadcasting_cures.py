@@ -89,12 +89,11 @@ def pair(op, left, right, opset=13):
         ([], [], "rank(out0) == 0", "change-rank"),
         ([2, 1], [3], "broadcasts()", "expand-operand"),
         (["n", 3], [], "broadcasts()", "expand-operand"),
-        (["n", 1], [1, "m"], "shape(ins) == 1", "expand-operand"),
+        (["n", 1], [1, "m"], "shape(in0) == 1 or shape(in1) == 1", "expand-operand"),
     ],
 )
 @pytest.mark.parametrize("opset", [9, 18])
 def test_operands_take_other_shapes(left, right, when, change, opset):
-    when = when.replace("shape(ins) == 1", "shape(in0) == 1 or shape(in1) == 1")
     assert "Mul" in cured(pair("Mul", left, right, opset), refusing("Mul", when), change).ops
 
 

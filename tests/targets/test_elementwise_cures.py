@@ -261,6 +261,16 @@ def test_a_constant_base():
     keeps(unary("Pow(c, x)", c=10.0), only(POOR), {"x": samples()}, rtol=2e-5, atol=1e-37)
 
 
+@pytest.mark.parametrize("operands", ["c, x", "x, c", "x, x"])
+def test_a_power_that_is_rounded_avoids_logarithms(operands):
+    text = f"(float[n] x) => (float[n] y) {{ p = Pow({operands})  y = Floor(p) }}"
+    declined(parse(text, c=0.2), without("Pow"), "Pow")
+
+
+def test_an_integer_power_avoids_logarithms():
+    declined(binary("Pow(x, z)", 15, "int32"), without("Pow"), "Pow")
+
+
 def test_an_integer_power():
     model = unary("Pow(x, c)", 15, "int64", c=3)
     keeps(model, only("Mul"), {"x": np.arange(-2000, 2000, 7)})
