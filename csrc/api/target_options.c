@@ -33,7 +33,7 @@ static const char *next_line(Arena *arena, const char **rest) {
 /* A line each for the effect's number, the operators, the reason and the condition. */
 static void parse_limit(Arena *arena, TargetRequest *request, const char *text) {
     Limit limit = {.effect = (Effect)parse_bounded(arena, next_line(arena, &text), "an effect",
-                                                   ON_CPU, REFUSED)};
+                                                   RISKY, REFUSED)};
     limit.operators = next_line(arena, &text);
     limit.why = next_line(arena, &text);
     limit.when = *text ? text : NULL;

@@ -159,7 +159,7 @@ bool select_between_branches(Node *node) {
     const Graph *yes = branch_of(node, true), *no = branch_of(node, false);
     Builder b = builder_at(node);
     if (!schema_at(OP_Where, b.opset) || type_count(in_type(node, 0)) != 1 ||
-        effect_on(b.ir->target, node) == ON_CPU || !can_always_run(yes) || !can_always_run(no))
+        effect_on(b.ir->target, node) <= ON_CPU || !can_always_run(yes) || !can_always_run(no))
         return false;
     for (int i = 0; i < node->output_count; i++) {
         const Type *a = in_type(yes->exit, i), *other = in_type(no->exit, i);

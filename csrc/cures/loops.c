@@ -13,7 +13,7 @@ typedef struct Unrolling {
 static bool can_unroll(Node *node, int64_t trips) {
     return trips > 0 && trips <= MAX_UNROLLED_NODES / max_int(node->output_count, 1) &&
            can_copy_graph(node_subgraph(node, "body"), trips) &&
-           effect_on(node_ir(node)->target, node) != ON_CPU;
+           effect_on(node_ir(node)->target, node) > ON_CPU;
 }
 
 /* The carried values start at input `first`. */

@@ -28,12 +28,28 @@ static bool has_grid_sample_in_the_way(const Graph *graph) {
     return false;
 }
 
+/* A runtime may lack the newest version of an operator that it otherwise has. */
+static bool has_new_version_in_the_way(const Graph *graph, int opset) {
+    FOR_NODES (node, graph) {
+        if (node->schema && node->schema->since > opset && schema_at(node->op, opset) &&
+            target_has(graph->ir->target, op_name(node->op)) &&
+            effect_on(graph->ir->target, node) > ON_CPU)
+            return true;
+        for (int i = 0; i < node->subgraph_count; i++)
+            if (has_new_version_in_the_way(node->subgraphs[i].graph, opset))
+                return true;
+    }
+    return false;
+}
+
 int choose_opset(Ir *ir) {
     const Target *target = ir->target;
     int opset = ir->opset, highest = target->release.highest_opset;
     if (opset < OLDEST_OPSET || opset > NEWEST_OPSET)
         return opset;
-    if (highest && opset > highest)
+    if ((highest && opset > highest) ||
+        (opset > preferred_by(target) &&
+         has_new_version_in_the_way(ir->graph, preferred_by(target))))
         opset = preferred_by(target);
     if (has_standard_grid_sample(target) && has_grid_sample_in_the_way(ir->graph))
         opset = (int)min_int(max_int(opset, GRID_SAMPLE_SINCE), LAST_WITH_OLD_MODES);

@@ -58,7 +58,8 @@ static bool settle_parts(Search *search, const Trial *trial, Effect tolerated) {
     for (Node *node = trial_first(trial), *next; node != trial->end; node = next) {
         next = node->next;
         infer_node(node);
-        if (!is_tolerable(search, node, tolerated) && !cure_node(search, node, tolerated))
+        if (!node_is_unused(node) && !is_tolerable(search, node, tolerated) &&
+            !cure_node(search, node, tolerated))
             return false;
     }
     remove_unused_parts(trial);
@@ -158,7 +159,7 @@ static bool treat(Search *search, Node *node) {
         return true;
     }
     return cure_in_fewest_steps(search, node, EFFECT_NONE) ||
-           (effect > ON_CPU && target->has_cpu_fallback &&
+           (effect > ON_CPU && target->has_mild_limits &&
             cure_in_fewest_steps(search, node, ON_CPU));
 }
 

@@ -121,6 +121,8 @@ static void drop_uses(Node *node) {
 }
 
 void node_remove(Node *node) {
+    if (node->pins)
+        return;
     drop_uses(node);
     node_unlink(node);
     REMEMBER(node_ir(node), node->graph);

@@ -68,6 +68,7 @@ struct Node {
     const char *fault_message;
     uint32_t mark;  /* its position while it is imported */
     uint32_t swept; /* the last sweep that passed it */
+    int pins;       /* how many open trials it bounds */
     bool is_new;    /* its name may clash with another */
 };
 
@@ -119,6 +120,7 @@ struct Ir {
     bool inputs_changed;  /* so declared names of dimensions may be out of date */
     bool sizes_are_stale; /* declared numbers are known to be out of date */
     bool functions_inlined;
+    bool is_sweeping; /* so `swept` tells the nodes before the current one */
 };
 
 /* Safe against removal of the current node. A node inserted before it is not visited. */
@@ -138,7 +140,8 @@ Node *node_new(Graph *graph, Op op, int opset);
 void node_insert_before(Node *node, Node *before);
 /* Takes it out of the list only. */
 void node_unlink(Node *node);
-/* Also drops its uses, and those in its subgraphs. Its outputs must be unused. */
+/* Also drops its uses, and those in its subgraphs. Its outputs must be unused. A node that bounds
+ * an open trial stays, as dead code. */
 void node_remove(Node *node);
 Node *node_after(const Node *node);
 

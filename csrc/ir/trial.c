@@ -10,10 +10,17 @@ void ir_remember(Ir *ir, void *address, size_t size) {
     }
 }
 
+static void pin_bounds(const Trial *trial, int step) {
+    if (trial->previous)
+        trial->previous->pins += step;
+    trial->end->pins += step;
+}
+
 Trial trial_open(Node *node) {
     Ir *ir = node_ir(node);
     Trial trial = {node->graph, node->previous, node->next, ir->journal.count};
     ir->open_trials++;
+    pin_bounds(&trial, 1);
     REMEMBER(ir, ir->room);
     REMEMBER(ir, ir->room_ran_out);
     REMEMBER(ir, ir->functions_inlined);
@@ -28,6 +35,7 @@ Trial trial_open(Node *node) {
 
 void trial_keep(const Trial *trial) {
     Ir *ir = trial->graph->ir;
+    pin_bounds(trial, -1);
     if (--ir->open_trials == 0)
         ir->journal.count = 0;
 }
@@ -38,5 +46,6 @@ void trial_undo(const Trial *trial) {
         const Overwritten *entry = &ir->journal.items[--ir->journal.count];
         memcpy(entry->address, entry->bytes, entry->size);
     }
+    pin_bounds(trial, -1);
     ir->open_trials--;
 }

@@ -13,8 +13,7 @@ typedef struct Trial {
     size_t mark;
 } Trial;
 
-/* Until the trial ends, `node` and its outputs may also be written to directly. No node outside
- * the trial may be removed. */
+/* Until the trial ends, `node` and its outputs may also be written to directly. */
 Trial trial_open(Node *node);
 void trial_keep(const Trial *trial);
 void trial_undo(const Trial *trial);

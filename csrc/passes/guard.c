@@ -4,7 +4,7 @@
 #include "targets/target.h"
 
 typedef struct Tally {
-    size_t grave, slow;
+    size_t grave, mild;
 } Tally;
 
 typedef VEC(Node *) Nodes;
@@ -12,7 +12,7 @@ typedef VEC(Node *) Nodes;
 static void count(Tally *tally, Node *node) {
     Effect effect = effect_on(node_ir(node)->target, node);
     tally->grave += effect > ON_CPU;
-    tally->slow += effect == ON_CPU;
+    tally->mild += effect && effect <= ON_CPU;
 }
 
 /* The readers count too, since their operands change. */
@@ -29,12 +29,20 @@ static Tally tally_of(const Trial *trial, Nodes readers) {
     return tally;
 }
 
-static Nodes readers_of(const Node *node) {
-    Nodes readers = {0};
+static void add_readers(Nodes *readers, const Node *node) {
     for (int i = 0; i < node->output_count; i++)
         for (Use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use; use = use->next)
             if (use->node != use->node->graph->exit)
-                VEC_PUSH(node_ir(node)->space.scratch, readers, use->node);
+                VEC_PUSH(node_ir(node)->space.scratch, *readers, use->node);
+}
+
+/* Some runtimes follow sizes only through certain operators, so the end of such a chain counts. */
+static Nodes readers_of(const Node *node) {
+    Nodes readers = {0};
+    add_readers(&readers, node);
+    for (size_t i = 0; i < readers.count && readers.count < MAX_FIXED_SEARCH; i++)
+        if (node_output(readers.items[i], 0) && readers.items[i]->outputs[0]->known)
+            add_readers(&readers, readers.items[i]);
     return readers;
 }
 
@@ -55,7 +63,7 @@ bool edit_unless_worse(Node *node, Edit edit, void *context) {
     trial = trial_open(node);
     fired = edit(node, context);
     Tally after = tally_of(&trial, readers);
-    if (after.grave > before.grave || (after.grave == before.grave && after.slow > before.slow)) {
+    if (after.grave > before.grave || (after.grave == before.grave && after.mild > before.mild)) {
         trial_undo(&trial);
         return false;
     }

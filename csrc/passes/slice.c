@@ -216,7 +216,7 @@ static bool slices_to_split(Node *node) {
         parts[count++] = siblings[next];
         at = ends[next];
     }
-    if (count < 2 || !includes_node)
+    if (count < 2 || !includes_node || !node_ir(node)->is_sweeping)
         return false;
     for (int i = 0; i < count; i++)
         if (parts[i] != node && parts[i]->swept == node_ir(node)->sweep_count)

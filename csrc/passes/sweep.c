@@ -99,7 +99,9 @@ static void sweep_model(Sweep *sweep) {
     table_clear(&sweep->seen.sizes);
     sweep->ir->sweep_count++;
     infer_inputs(sweep->ir);
+    sweep->ir->is_sweeping = true;
     sweep_graph(sweep, sweep->ir->graph);
+    sweep->ir->is_sweeping = false;
 }
 
 static Sweep *sweep_new(Ir *ir) {

@@ -1,15 +1,18 @@
 /* The target refuses a node or one of the model's inputs or outputs, runs it but gives wrong
- * results, or leaves it to the CPU. The three findings differ only in that effect. */
+ * results, leaves it to the CPU, or may stumble over it. The findings differ only in that effect.
+ */
 #include "rules/rules.h"
 
 static Effect effect_of(const Rule *rule) {
     return rule == &target_refuses_rule        ? REFUSED
            : rule == &target_wrong_result_rule ? WRONG
-                                               : ON_CPU;
+           : rule == &target_cpu_fallback_rule ? ON_CPU
+                                               : RISKY;
 }
 
 static const char *describe(const Target *target, Arena *arena, const Limit *limit) {
-    static const char *const verbs[] = {[ON_CPU] = "runs it on the CPU",
+    static const char *const verbs[] = {[RISKY] = "may stumble over it",
+                                        [ON_CPU] = "runs it on the CPU",
                                         [WRONG] = "runs it, but gives wrong results",
                                         [REFUSED] = "refuses it"};
     return arena_format(arena, "%s %s: %s", target->name, verbs[limit->effect], limit->why);
@@ -72,8 +75,8 @@ static void check_node(Checker *checker, Node *node) {
             checker, node, "%s%s", describe(target, node_ir(node)->space.scratch, found.items[i]),
             first_release_for(target, node, effect));
         finding->fixable = would_be_cured(checker, node, effect);
-        /* A slow model still works, so only what fix can improve fails a check. */
-        if (effect == ON_CPU && !finding->fixable)
+        /* Such a model still works, so only what fix can improve fails a check. */
+        if (effect <= ON_CPU && !finding->fixable)
             finding->severity = ONNXFIX_NOTE;
     }
 }
@@ -88,7 +91,7 @@ static void check_value(Checker *checker, const Value *value, const char *role) 
             REPORT(checker, NULL, "the %s '%s' is %s, and %s", role, value_label(value),
                    type_text(ir->space.scratch, &value->type),
                    describe(ir->target, ir->space.scratch, found.items[i]));
-        if (found.items[i]->effect == ON_CPU)
+        if (found.items[i]->effect <= ON_CPU)
             finding->severity = ONNXFIX_NOTE;
     }
 }
@@ -109,3 +112,4 @@ const Rule target_wrong_result_rule = {"target-wrong-result", ONNXFIX_ERROR, fal
                                        check_interface};
 const Rule target_cpu_fallback_rule = {"target-cpu-fallback", ONNXFIX_WARNING, false, check_node,
                                        check_interface};
+const Rule target_risk_rule = {"target-risk", ONNXFIX_WARNING, false, check_node, check_interface};

@@ -4,8 +4,8 @@
 
 #include "targets/condition.h"
 
-/* From mild to grave. */
-typedef enum Effect { EFFECT_NONE, ON_CPU, WRONG, REFUSED } Effect;
+/* From mild to grave. What is RISKY works, but not with every setting, or not without a warning. */
+typedef enum Effect { EFFECT_NONE, RISKY, ON_CPU, WRONG, REFUSED } Effect;
 
 typedef struct Release {
     const char *version;
@@ -17,7 +17,7 @@ typedef struct Release {
 
 /* In the rows below, `releases` is "" for all, "8.2", "8.5..", "..8.4" or "8.2..10.1", with both
  * ends included, or several of these. `operators` holds names such as "Conv" and "domain::Name".
- * Both are separated by spaces. */
+ * "*::Name" is a custom operator of any domain. Both are separated by spaces. */
 
 typedef struct Support {
     const char *releases, *operators;

@@ -40,9 +40,19 @@ static bool is_folded_away(const Target *target, const Node *node) {
     return true;
 }
 
+/* The name under which the target lists the node's operator. */
+static const char *listed_name(const Target *target, const Node *node) {
+    const char *name = node_op_text(node), *separator = strstr(name, "::");
+    if (node->schema || target_has(target, name))
+        return name;
+    const char *anywhere =
+        arena_format(node_ir(node)->space.scratch, "*::%s", separator ? separator + 2 : name);
+    return target_has(target, anywhere) ? anywhere : name;
+}
+
 Obstacles find_obstacles(const Target *target, Node *node) {
     Subject subject = {node_ir(node), node, NULL, target->chip};
-    const char *name = node_op_text(node);
+    const char *name = listed_name(target, node);
     const Entry *entry = map_get(&target->operators, name);
     Obstacles found = {0};
     if (entry && entry->is_plugin) {

@@ -93,7 +93,7 @@ static Entry *entry_for(Target *target, const char *name) {
 static Test *add_limit(Target *target, const Limit *limit) {
     Test *test = NEW(target->arena, Test);
     test->limit = limit;
-    target->has_cpu_fallback |= limit->effect == ON_CPU;
+    target->has_mild_limits |= limit->effect <= ON_CPU;
     FOR_WORDS (name, target->arena, limit->operators) {
         Entry *entry = entry_for(target, name);
         VEC_PUSH(target->arena, entry->tests, test);

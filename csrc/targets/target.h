@@ -24,7 +24,7 @@ typedef struct Target {
     const char *name, *chip;
     const char *remark; /* on the release that was taken for an unknown version, or NULL */
     Map operators;
-    bool enforces_opsets, trusts_first_import, has_cpu_fallback;
+    bool enforces_opsets, trusts_first_import, has_mild_limits;
     struct Target *newer; /* once asked for */
 } Target;
 

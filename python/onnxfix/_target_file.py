@@ -18,7 +18,7 @@ else:
 _KEYS = ("name", "base", "opsets", "ir_version", "operators", "unsupported", "plugins", "limits")
 _LIMIT_KEYS = ("operators", "when", "effect", "message")
 # These follow the enum in csrc/targets/description.h.
-_EFFECTS = {"cpu": 1, "wrong": 2, "refused": 3}
+_EFFECTS = {"risk": 1, "cpu": 2, "wrong": 3, "refused": 4}
 _LARGEST_FILE = 1 << 20
 
 

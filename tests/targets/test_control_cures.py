@@ -56,7 +56,8 @@ def test_a_rank_that_really_varies_is_kept(reader):
 
 def branching(yes, no="b = Neg(x)", opset=17, kind="float[n, 4]"):
     text = f"""({kind} x, bool[1] c, int64[2] i) => ({kind} y) {{
-        y = If(c) <then_branch = p () => (a) {{ {yes} }}, else_branch = q () => (b) {{ {no} }}> }}"""
+        y = If(c) <then_branch = p () => (a) {{ {yes} }},
+                   else_branch = q () => (b) {{ {no} }}> }}"""
     return parse(text, opset, w=(4, 4), shape=[3, 4])
 
 

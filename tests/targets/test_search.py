@@ -95,14 +95,23 @@ def test_simplification_does_not_introduce_what_the_target_lacks():
         assert (fixed.ops, set(fixed.fired) - {"write-shapes"}) == (["MatMul", "Add"], set())
 
 
+def test_simplification_may_replace_the_nodes_beside_its_own():
+    body = "a = Slice(x, zero, two, one) b = Slice(x, two, four, one) y = Mul(a, b)"
+    model = unary(body, zero=[0], one=[1], two=[2], four=[4])
+    assert fix_and_compare(model, target=without("Erf")).ops == ["Split", "Mul"]
+    assert fix_and_compare(model, target=without("Split")).ops == ["Slice", "Slice", "Mul"]
+
+
 def test_a_refusal_may_be_traded_for_the_cpu():
     target = only("HardSigmoid Mul", limit("HardSigmoid", effect="cpu"))
     fixed = fix_and_compare(unary("y = HardSwish(x)"), target=target)
     assert verdicts(fixed.model, target) == ["cpu-fallback HardSigmoid"]
 
 
-def test_a_node_on_the_cpu_fails_a_check_only_if_it_can_be_moved():
-    slow = limit("HardSwish NonZero", effect="cpu")
+@pytest.mark.parametrize("effect", ["cpu", "risk"])
+def test_a_node_that_works_fails_a_check_only_if_it_can_be_improved(effect):
+    slow = limit("HardSwish NonZero", effect=effect)
+    cured(unary("y = HardSwish(x)"), target_file(slow), "decompose")
     assert obstacles(unary("y = HardSwish(x)"), target_file(slow))[0].severity == "warning"
     model = parse("(float[n] x) => (int64[1, k] y) { y = NonZero(x) }")
     assert obstacles(model, target_file(slow))[0].severity == "note"

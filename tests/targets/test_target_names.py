@@ -72,6 +72,8 @@ def test_bad_names(name, complaint):
 def test_a_plugin_is_declared_on_top_of_a_runtime():
     assert "declare that in a target file" in obstacles(PLUGIN, "tensorrt")[0].message
     assert obstacles(PLUGIN, target_file(base="tensorrt", plugins=["acme::Glow"])) == []
+    assert obstacles(PLUGIN, target_file(plugins=["*::Glow"])) == []
+    assert obstacles(PLUGIN, target_file(plugins=["other::Glow"]))
     assert obstacles(WARP, target_file(base="tensorrt:8.4", plugins=["GridSample"])) == []
 
 
