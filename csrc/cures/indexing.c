@@ -1,15 +1,13 @@
 /* Operators that pick elements. */
 #include "cures/pieces.h"
 
-static int indexed_axis(const Node *node) {
-    return axis_within(node_int(node, "axis", 0), in_rank(node, 0));
-}
+
 
 /* The sizes that the indices count in, ready to be added to them; or NULL. */
 static Value *build_index_bounds(Builder *b, const Node *node) {
     Value *data = node_input(node, 0);
     if (node->op != OP_GatherND && node->op != OP_ScatterND)
-        return indexed_axis(node) < 0 ? NULL : build_scalar_size(b, data, indexed_axis(node));
+        return front_axis_of(node) < 0 ? NULL : build_scalar_size(b, data, front_axis_of(node));
     int64_t batch = node_int(node, "batch_dims", 0), length = tuple_length(node);
     if (!length || batch < 0 || batch > in_rank(node, 0) - length)
         return NULL;
@@ -31,7 +29,7 @@ static bool count_indices_from_front(Node *node, const Attempt *attempt) {
 static Value *shape_like_indices(Builder *b, Value *picked, const Node *gather) {
     Pieces sizes = {0};
     add_sizes(b, &sizes, node_input(gather, 1), 0, in_rank(gather, 1));
-    return reshape_replacing_axis(b, picked, node_input(gather, 0), indexed_axis(gather),
+    return reshape_replacing_axis(b, picked, node_input(gather, 0), front_axis_of(gather),
                                   values_of_pieces(sizes));
 }
 
@@ -40,7 +38,7 @@ static Value *build_flat_indices(Builder *b, Value *indices) {
 }
 
 static bool has_ranks(const Node *gather) {
-    return indexed_axis(gather) >= 0 && in_rank(gather, 1) >= 0;
+    return front_axis_of(gather) >= 0 && in_rank(gather, 1) >= 0;
 }
 
 static bool flatten_indices(Node *node, const Attempt *attempt) {
@@ -48,7 +46,7 @@ static bool flatten_indices(Node *node, const Attempt *attempt) {
     if (!target_has(attempt->target, "Gather") || !has_ranks(node) || in_rank(node, 1) == 1)
         return false;
     Value *indices = build_flat_indices(&b, node_input(node, 1));
-    Value *picked = build_gather(&b, node_input(node, 0), indices, indexed_axis(node));
+    Value *picked = build_gather(&b, node_input(node, 0), indices, front_axis_of(node));
     return replace_node(node, shape_like_indices(&b, picked, node));
 }
 
@@ -67,7 +65,7 @@ static bool gather_to_slices(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0);
     Ints at = has_ranks(node) ? constant_positions(node_input(node, 1)) : (Ints){0};
-    int axis = indexed_axis(node);
+    int axis = front_axis_of(node);
     if (!at.items)
         return false;
     Value *picked = attempt->variant ? NULL : pick_by_slices(&b, x, axis, at);
@@ -86,7 +84,7 @@ static bool gather_to_slices(Node *node, const Attempt *attempt) {
 
 static bool gather_along_first_axis(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
-    int axis = indexed_axis(node);
+    int axis = front_axis_of(node);
     if (!target_has(attempt->target, "Gather") || !has_ranks(node) || !axis)
         return false;
     Value *x = move_axis(&b, node_input(node, 0), axis, 0);
@@ -98,9 +96,9 @@ static bool gather_in_view(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0);
     if (!target_has(attempt->target, "Gather") || !has_ranks(node) ||
-        is_viewed_around(x, indexed_axis(node)))
+        is_viewed_around(x, front_axis_of(node)))
         return false;
-    x = view_around(&b, x, indexed_axis(node));
+    x = view_around(&b, x, front_axis_of(node));
     x = build_gather(&b, x, build_flat_indices(&b, node_input(node, 1)), VIEWED_AXIS);
     return replace_node(node, shape_like_indices(&b, x, node));
 }
@@ -110,7 +108,7 @@ static bool compress_to_gather(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0), *condition = node_input(node, 1);
     const Tensor *known = value_tensor(condition);
-    int axis = node_attr(node, "axis") ? indexed_axis(node) : 0;
+    int axis = node_attr(node, "axis") ? front_axis_of(node) : 0;
     if (axis < 0 || in_rank(node, 1) != 1 || (known && known->count > MAX_TABLE_ELEMENTS))
         return false;
     if (!node_attr(node, "axis"))

@@ -18,6 +18,11 @@ static inline Values values_of_pieces(Pieces pieces) {
     return (Values){pieces.items, (int)pieces.count};
 }
 
+/* The `axis` of the first input, which defaults to 0, counted from the front; or -1. */
+static inline int front_axis_of(const Node *node) {
+    return axis_within(node_int(node, "axis", 0), in_rank(node, 0));
+}
+
 /* Adds the sizes of the axes from `first` up to, but without, `end`, as counts. */
 void add_sizes(Builder *b, Pieces *counts, Value *x, int first, int end);
 /* With a constant shape where there is one. Any count may be 0. */

@@ -1,4 +1,4 @@
-/* Tile, Expand and Concat in place of each other. */
+/* Tile and Expand from each other, from Concat or Gather, and by broadcasting. */
 #include "cures/pieces.h"
 
 /* The input at the output's rank, and how often each axis is repeated: a count, or NULL for once. */
@@ -185,51 +185,6 @@ static bool expand_by_broadcasting(Node *node, const Attempt *attempt) {
     return replace_node(node, build_cast(&b, x, dtype));
 }
 
-static int joined_axis(const Node *node) {
-    for (int i = 0; i < node->input_count; i++)
-        if (in_rank(node, i) != in_rank(node, 0))
-            return -1;
-    return axis_within(node_int(node, "axis", 0), in_rank(node, 0));
-}
-
-/* Joins 64, 16, 4 or 2 inputs at a time. */
-static bool concat_in_groups(Node *node, const Attempt *attempt) {
-    static const size_t widths[] = {64, 16, 4, 2};
-    Builder b = dialect_at(node);
-    size_t width = widths[attempt->variant];
-    int axis = joined_axis(node);
-    Pieces level = {0};
-    if (axis < 0 || (size_t)node->input_count <= width)
-        return false;
-    for (int i = 0; i < node->input_count; i++)
-        add_piece(&b, &level, node_input(node, i));
-    while (level.count > 1) {
-        Pieces next = {0};
-        for (size_t at = 0; at < level.count; at += width) {
-            size_t count = level.count - at < width ? level.count - at : width;
-            Value *joined = join_pieces(&b, (Pieces){level.items + at, count, count}, axis);
-            if (count > 1 && effect_on(attempt->target, joined->producer) != EFFECT_NONE)
-                return false;
-            add_piece(&b, &next, joined);
-        }
-        level = next;
-    }
-    return replace_node(node, level.items[0]);
-}
-
-static bool concat_in_view(Node *node, const Attempt *attempt) {
-    Builder b = dialect_at(node);
-    int axis = joined_axis(node);
-    Pieces views = {0};
-    if (!target_has(attempt->target, "Concat") || axis < 0 ||
-        is_viewed_around(node_input(node, 0), axis))
-        return false;
-    for (int i = 0; i < node->input_count; i++)
-        add_piece(&b, &views, view_around(&b, node_input(node, i), axis));
-    return replace_node(node,
-                        unview(&b, join_pieces(&b, views, VIEWED_AXIS), node_input(node, 0), axis));
-}
-
 const Cure repeats_cures[] = {
     {OP_Expand, "spell-out-shape", spell_out_expand, 0},
     {OP_Expand, "expand-to-tile", expand_to_tile, 0},
@@ -240,7 +195,5 @@ const Cure repeats_cures[] = {
     {OP_Tile, "repeat-by-concat", repeats_to_concat, 0},
     {OP_Tile, "tile-to-expand", tile_to_expand, 0},
     {OP_Tile, "repeat-by-gather", repeats_to_gather, 0},
-    {OP_Concat, "concat-in-groups", concat_in_groups, 4},
-    {OP_Concat, "merge-axes", concat_in_view, 0},
     {0},
 };

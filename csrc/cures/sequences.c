@@ -12,9 +12,7 @@ typedef struct Item {
 
 typedef VEC(Item) Items;
 
-static int split_axis(const Node *split) {
-    return axis_within(node_int(split, "axis", 0), in_rank(split, 0));
-}
+
 
 /* The size of each part but the last, or 0 if they are listed or unknown. */
 static int64_t chunk_size(const Node *split) {
@@ -24,7 +22,7 @@ static int64_t chunk_size(const Node *split) {
 }
 
 static int64_t count_parts(const Node *split) {
-    int64_t size = fixed_size(node_input(split, 0), split_axis(split)), chunk = chunk_size(split);
+    int64_t size = fixed_size(node_input(split, 0), front_axis_of(split)), chunk = chunk_size(split);
     if (in_rank(split, 1) == 1)
         return fixed_size(node_input(split, 1), 0);
     return size >= 0 && chunk ? size / chunk + (size % chunk > 0) : -1;
@@ -33,7 +31,7 @@ static int64_t count_parts(const Node *split) {
 /* NULL if its bounds are unknown. */
 static Value *build_part(Builder *b, const Node *split, int64_t index) {
     Value *x = node_input(split, 0), *sizes = node_input(split, 1);
-    int axis = split_axis(split);
+    int axis = front_axis_of(split);
     int64_t chunk = chunk_size(split), start, end;
     if (in_rank(split, 1) == 1) {
         Ints listed = value_ints(sizes);
@@ -78,7 +76,7 @@ static bool list_first_items(Arena *arena, const Node *maker, Items *items) {
     if (!maker || maker->fault)
         return false;
     if (maker->op == OP_SplitToSequence) {
-        int64_t count = split_axis(maker) < 0 ? -1 : count_parts(maker);
+        int64_t count = front_axis_of(maker) < 0 ? -1 : count_parts(maker);
         for (int64_t i = 0; count <= MAX_SEQUENCE_ITEMS && i < count; i++)
             VEC_PUSH(arena, *items, (Item){NULL, maker, i});
         return (int64_t)items->count == count;
@@ -143,7 +141,7 @@ static Value *read_part(Builder *b, const Node *node, const Node *split) {
         return NULL;
     Value *position = node_input(node, 1);
     position = split_drops_axis(split) ? position : build_reshape(b, position, INTS(1));
-    return build_gather(b, node_input(split, 0), position, split_axis(split));
+    return build_gather(b, node_input(split, 0), position, front_axis_of(split));
 }
 
 static bool pick_item(Node *node, const Attempt *attempt) {
@@ -151,7 +149,7 @@ static bool pick_item(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     const Node *split = value_made_by(node_input(node, 0), OP_SplitToSequence);
     Items items = {0};
-    if (split && split_axis(split) >= 0 && replace_if_built(node, read_part(&b, node, split)))
+    if (split && front_axis_of(split) >= 0 && replace_if_built(node, read_part(&b, node, split)))
         return true;
     if (!list_items(b.ir->space.scratch, node_input(node, 0), &items))
         return false;
@@ -170,10 +168,10 @@ static bool count_items(Node *node, const Attempt *attempt) {
     Items items = {0};
     if (list_items(b.ir->space.scratch, node_input(node, 0), &items))
         return replace_node(node, build_int(&b, (int64_t)items.count));
-    int64_t chunk = split && split_axis(split) >= 0 ? chunk_size(split) : 0;
+    int64_t chunk = split && front_axis_of(split) >= 0 ? chunk_size(split) : 0;
     if (!chunk || chunk > INT32_MAX)
         return false;
-    Value *size = build_scalar_size(&b, node_input(split, 0), split_axis(split));
+    Value *size = build_scalar_size(&b, node_input(split, 0), front_axis_of(split));
     size = chunk > 1 ? plus_number(&b, size, (double)(chunk - 1)) : size;
     return replace_node(node, over_number(&b, size, (double)chunk));
 }

@@ -1,4 +1,4 @@
-/* Slices with steps, and Slice and Split in place of each other. */
+/* Slice from other operators, or from Slices without steps. */
 #include "cures/pieces.h"
 
 /* No axis is this long, and sums of such numbers cannot overflow. */
@@ -209,8 +209,8 @@ static Value *cut_in_view(Builder *b, Value *x, const Cut *cut) {
     return unview(b, y, x, cut->axis);
 }
 
-/* A window of one pixel with the steps as strides. Variant 0 declines what may have no pixels,
- * since runtimes refuse that. */
+/* A window of one pixel with the steps as strides. Runtimes refuse an image without pixels, so
+ * one that may be empty is left to the last rows of the table. */
 static bool slice_to_window(Node *node, Op op, bool may_be_empty) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0);
@@ -301,58 +301,6 @@ static bool slice_in_view(Node *node, const Attempt *attempt) {
     return cut_each_axis(node, cut_in_view, cut_in_view);
 }
 
-static int split_axis(const Node *node) {
-    return axis_within(node_int(node, "axis", 0), in_rank(node, 0));
-}
-
-/* The size of each part, but for the last as a count. */
-static Value *build_part_size(Builder *b, Node *node, int index) {
-    Value *sizes = node_input(node, 1);
-    int axis = split_axis(node);
-    int64_t size = node->outputs[index] ? fixed_size(node->outputs[index], axis) : -1;
-    if (size >= 0 || node_ints(node, "split").count > index)
-        return count_of(b, ints_at(node_ints(node, "split"), index, size));
-    if (sizes && type_count(&sizes->type) != 0)
-        return cut_span(b, sizes, 0, index, index + 1);
-    Value *whole = count_sum(b, build_size(b, node_input(node, 0), axis), node->output_count - 1);
-    return count_quotient(b, whole, count_of(b, node->output_count));
-}
-
-static bool split_to_slices(Node *node, const Attempt *attempt) {
-    (void)attempt;
-    Builder b = dialect_at(node);
-    Value *x = node_input(node, 0), *start = count_of(&b, 0);
-    Pieces parts = {0};
-    int axis = split_axis(node);
-    if (axis < 0)
-        return false;
-    for (int i = 0; i < node->output_count; i++) {
-        Value *end = count_of(&b, fixed_size(x, axis) < 0 ? INT64_MAX : fixed_size(x, axis));
-        if (i + 1 < node->output_count) {
-            Value *size = build_part_size(&b, node, i);
-            end = fixed_count(start) < 0 ? BUILD(&b, Add, start, size)
-                                         : count_sum(&b, size, fixed_count(start));
-        }
-        add_piece(&b, &parts, slice_between(&b, x, axis, start, end));
-        start = end;
-    }
-    return !replace_outputs(node, values_of_pieces(parts));
-}
-
-static bool write_split_sizes(Node *node, const Attempt *attempt) {
-    (void)attempt;
-    Builder b = dialect_at(node);
-    int axis = split_axis(node);
-    if (axis < 0 || node_has_list(node, "split", 1))
-        return false;
-    int64_t *sizes = NEW_ARRAY(b.ir->space.scratch, int64_t, node->output_count);
-    for (int i = 0; i < node->output_count; i++)
-        if (!node->outputs[i] || (sizes[i] = fixed_size(node->outputs[i], axis)) < 0)
-            return false;
-    Node *split = build_split(&b, node_input(node, 0), axis, (Ints){sizes, node->output_count});
-    return !replace_outputs(node, (Values){split->outputs, split->output_count});
-}
-
 const Cure slicing_cures[] = {
     {OP_Slice, "one-axis-at-a-time", slice_each_axis, 0},
     {OP_Slice, "slice-to-conv", slice_to_conv, 0},
@@ -364,7 +312,5 @@ const Cure slicing_cures[] = {
     {OP_Slice, "merge-axes", slice_in_view, 0},
     {OP_Slice, "slice-to-conv", dynamic_slice_to_conv, 0},
     {OP_Slice, "slice-to-pool", dynamic_slice_to_pool, 0},
-    {OP_Split, "write-split-sizes", write_split_sizes, 0},
-    {OP_Split, "split-to-slices", split_to_slices, 0},
     {0},
 };
