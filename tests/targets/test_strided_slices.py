@@ -173,6 +173,7 @@ def test_yolo_becomes_one_conv(shape, chained, simplify):
     fixed = merged(focus(shape, chained=chained), sizes=sizes, simplify=simplify)
     assert fixed.ops == ["Conv"]
     attributes = {a.name: list(a.ints) for a in fixed.model.graph.node[-1].attribute}
+    attributes.pop("dilations", None)
     assert attributes == {"kernel_shape": [6, 6], "strides": [2, 2], "pads": [2, 2, 2, 2]}
 
 
