@@ -20,9 +20,9 @@ static bool choose_axes(Node *node, bool *chosen) {
     int64_t given = node_int(node, "axis", flattens ? 1 : is_position(op) ? 0 : -1);
     if (is_reduce(op))
         return reduced_axes(node, chosen);
-    if (op == OP_CumSum ? !dim_value(in_scalar(node, 1), &given)
-                        : !is_softmax(op) && !is_position(op) && op != OP_TopK &&
-                              op != OP_LpNormalization)
+    if (op == OP_CumSum
+            ? !dim_value(in_scalar(node, 1), &given)
+            : !is_softmax(op) && !is_position(op) && op != OP_TopK && op != OP_LpNormalization)
         return false;
     int rank = in_rank(node, 0), axis = axis_within(given, rank);
     for (int i = axis; axis >= 0 && i < (flattens ? rank : axis + 1); i++)
@@ -84,7 +84,8 @@ Value *build_mirrored(Builder *b, Value *x) {
 
 Value *widened(Builder *b, const Node *node, int index) {
     int dtype = in_type(node, 0)->dtype;
-    return build_cast(b, node_input(node, index), dtype_is_float(dtype) ? working_float(dtype) : dtype);
+    return build_cast(b, node_input(node, index),
+                      dtype_is_float(dtype) ? working_float(dtype) : dtype);
 }
 
 Value *narrowed(Builder *b, const Node *node, int index, Value *y) {

@@ -49,14 +49,15 @@ static bool one_axis_at_a_time(Node *node, const Attempt *attempt) {
 /* One view reaches whatever two would, so the search need not try their combinations. */
 static bool is_in_view(const Node *node) {
     const Node *reshape = value_made_by(node_input(node, 0), OP_Reshape);
-    return reshape && reshape->is_new && reshape->origin == node->origin &&
-           node->origin && same_string(node->origin->op_type, op_name(node->op));
+    return reshape && reshape->is_new && reshape->origin == node->origin && node->origin &&
+           same_string(node->origin->op_type, op_name(node->op));
 }
 
 /* Variant 0 takes the only axis to the end, and variant 1 to the channels. */
 static bool transpose_axis(Node *node, const Attempt *attempt) {
     Along along;
-    if (!read_if_present(node, attempt, &along) || is_in_view(node) || along.count != 1 || along.rank < 2)
+    if (!read_if_present(node, attempt, &along) || is_in_view(node) || along.count != 1 ||
+        along.rank < 2)
         return false;
     int from = (int)along.axes[0], to = attempt->variant ? 1 : along.rank - 1;
     if (from == to || (attempt->variant && along.rank == 2))
@@ -65,7 +66,8 @@ static bool transpose_axis(Node *node, const Attempt *attempt) {
     Value *results[2] = {0}, *x = move_axis(&b, along.x, from, to);
     Node *moved = build_along(&b, node, x, INTS(to), along.keeps_dims);
     for (int i = 0; i < node->output_count; i++)
-        results[i] = along.keeps_dims ? move_axis(&b, moved->outputs[i], to, from) : moved->outputs[i];
+        results[i] =
+            along.keeps_dims ? move_axis(&b, moved->outputs[i], to, from) : moved->outputs[i];
     return !replace_outputs(node, (Values){results, 2});
 }
 
@@ -117,7 +119,8 @@ static bool reshape_around(Node *node, const Attempt *attempt) {
     const char *view = views[attempt->variant];
     Along along;
     /* Pools reduce the last two axes, so that view also serves where the operator is missing. */
-    bool suits_pool = same_string(view, "1on1") && (node->op == OP_ReduceMax || node->op == OP_ReduceMean);
+    bool suits_pool =
+        same_string(view, "1on1") && (node->op == OP_ReduceMax || node->op == OP_ReduceMean);
     if (!read_along(node, &along) || is_in_view(node) ||
         !(suits_pool || target_has(attempt->target, op_name(node->op))))
         return false;

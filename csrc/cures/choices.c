@@ -37,7 +37,8 @@ static bool replace_by_products(Node *node) {
     Value *mask = build_cast_or_source(&b, node_input(node, 0), dtype);
     Value *inverse = BUILD(&b, Sub, build_scalar(&b, dtype, 1), mask);
     Value *first = build_masked(&b, node_input(node, 1), mask);
-    return replace_node(node, BUILD(&b, Add, first, build_masked(&b, node_input(node, 2), inverse)));
+    return replace_node(node,
+                        BUILD(&b, Add, first, build_masked(&b, node_input(node, 2), inverse)));
 }
 
 static bool can_be_masked(const Value *x) {
@@ -46,8 +47,8 @@ static bool can_be_masked(const Value *x) {
 
 static bool by_exact_products(Node *node, const Attempt *attempt) {
     (void)attempt;
-    return can_be_masked(node_input(node, 1)) &&
-           can_be_masked(node_input(node, 2)) && replace_by_products(node);
+    return can_be_masked(node_input(node, 1)) && can_be_masked(node_input(node, 2)) &&
+           replace_by_products(node);
 }
 
 static bool divides_safely(const Node *node) {
@@ -59,9 +60,10 @@ static bool divides_safely(const Node *node) {
  * has a Where for the very purpose of discarding those. */
 static bool deals_in_infinities(const Value *value, int *visits) {
     static const bool unbounded[OP_COUNT] = {
-        [OP_Acos] = true, [OP_Acosh] = true, [OP_Asin] = true, [OP_Atanh] = true, [OP_Cosh] = true,
-        [OP_Div] = true, [OP_Exp] = true, [OP_IsInf] = true, [OP_IsNaN] = true, [OP_Log] = true,
-        [OP_Mod] = true, [OP_Pow] = true, [OP_Reciprocal] = true, [OP_Sinh] = true, [OP_Sqrt] = true};
+        [OP_Acos] = true,       [OP_Acosh] = true, [OP_Asin] = true, [OP_Atanh] = true,
+        [OP_Cosh] = true,       [OP_Div] = true,   [OP_Exp] = true,  [OP_IsInf] = true,
+        [OP_IsNaN] = true,      [OP_Log] = true,   [OP_Mod] = true,  [OP_Pow] = true,
+        [OP_Reciprocal] = true, [OP_Sinh] = true,  [OP_Sqrt] = true};
     const Tensor *tensor = inspectable_tensor(value);
     const Node *node = value->producer;
     if (tensor || !node)
@@ -115,7 +117,8 @@ static bool by_gather(Node *node, const Attempt *attempt) {
     Value *mask = build_cast(&b, node_input(node, 0), DT_INT64);
     Value *jump = BUILD(&b, Mul, mask, BUILD(&b, Sub, second, offsets[0]));
     Value *indices = BUILD(&b, Add, offsets[0], jump);
-    return replace_node(node, build_gather(&b, build_concat(&b, (Values){lists, 2}, 0), indices, 0));
+    return replace_node(node,
+                        build_gather(&b, build_concat(&b, (Values){lists, 2}, 0), indices, 0));
 }
 
 const Cure choices_cures[] = {

@@ -17,8 +17,8 @@ static Interval hull(Interval a, Interval b) {
 /* The whole numbers that a type holds without a gap, as far as they are int64s. */
 static Interval whole_numbers_of(int dtype) {
     static const int digits[] = {
-        [DT_BOOL] = 1,   [DT_INT8] = 7,     [DT_UINT8] = 8,   [DT_INT16] = 15, [DT_UINT16] = 16,
-        [DT_INT32] = 31, [DT_UINT32] = 32,  [DT_INT64] = 63,  [DT_UINT64] = 63, [DT_FLOAT] = 24,
+        [DT_BOOL] = 1,    [DT_INT8] = 7,     [DT_UINT8] = 8,   [DT_INT16] = 15,  [DT_UINT16] = 16,
+        [DT_INT32] = 31,  [DT_UINT32] = 32,  [DT_INT64] = 63,  [DT_UINT64] = 63, [DT_FLOAT] = 24,
         [DT_DOUBLE] = 53, [DT_FLOAT16] = 11, [DT_BFLOAT16] = 8};
     if (!dtype_is_arithmetic(dtype))
         return unknown;
@@ -92,7 +92,8 @@ static Interval term_count(Node *node) {
     bool reduced[MAX_RANK] = {0};
     int64_t axis = INT64_MAX, count = 1;
     if (node->op == OP_CumSum)
-        return between(0, length_along(node, dim_value(in_scalar(node, 1), &axis) ? axis : INT64_MAX));
+        return between(0,
+                       length_along(node, dim_value(in_scalar(node, 1), &axis) ? axis : INT64_MAX));
     if (!reduced_axes(node, reduced))
         return unknown;
     for (int i = 0; i < in_rank(node, 0); i++)

@@ -18,7 +18,8 @@ static bool logic_by_arithmetic(Node *node, const Attempt *attempt) {
     if (node->op != OP_Xor)
         return replace_node(node, BUILD(&b, Greater, BUILD(&b, Add, x, y), threshold));
     Value *difference = BUILD(&b, Sub, x, y);
-    return replace_node(node, BUILD(&b, Greater, BUILD(&b, Mul, difference, difference), threshold));
+    return replace_node(node,
+                        BUILD(&b, Greater, BUILD(&b, Mul, difference, difference), threshold));
 }
 
 static bool not_by_constant(Node *node, const Attempt *attempt) {
@@ -53,12 +54,11 @@ static bool equal_by_xor(Node *node, const Attempt *attempt) {
 }
 
 static bool swap_sides(Node *node, const Attempt *attempt) {
-    static const Op mirrored[OP_COUNT] = {
-        [OP_Equal] = OP_Equal,
-        [OP_Greater] = OP_Less,
-        [OP_GreaterOrEqual] = OP_LessOrEqual,
-        [OP_Less] = OP_Greater,
-        [OP_LessOrEqual] = OP_GreaterOrEqual};
+    static const Op mirrored[OP_COUNT] = {[OP_Equal] = OP_Equal,
+                                          [OP_Greater] = OP_Less,
+                                          [OP_GreaterOrEqual] = OP_LessOrEqual,
+                                          [OP_Less] = OP_Greater,
+                                          [OP_LessOrEqual] = OP_GreaterOrEqual};
     Builder b = builder_at(node);
     Values sides = VALUES(node_input(node, 1), node_input(node, 0));
     Value *y = build_value(&b, mirrored[node->op], sides, NO_ATTRS);

@@ -13,7 +13,8 @@ static bool softmax_by_reductions(Node *node, const Attempt *attempt) {
     else if (node->opset < 13 || !dtype_is_float(in_type(node, 0)->dtype))
         return false;
     Builder b = dialect_at(node);
-    return replace_narrowed(&b, node, build_softmax_from_reductions(&b, node->op, widened(&b, node, 0), axes));
+    return replace_narrowed(
+        &b, node, build_softmax_from_reductions(&b, node->op, widened(&b, node, 0), axes));
 }
 
 /* The other way round, the logarithm of a share that underflows would be lost. */
@@ -71,7 +72,8 @@ static Value *per_channel(Builder *b, const Node *node, Value *vector) {
     return trailing > 0 ? with_trailing_axes(b, vector, 1, trailing) : vector;
 }
 
-static Value *scaled_and_shifted(Builder *b, const Node *node, Value *x, Value *scale, Value *bias) {
+static Value *scaled_and_shifted(Builder *b, const Node *node, Value *x, Value *scale,
+                                 Value *bias) {
     x = BUILD(b, Mul, x, per_channel(b, node, scale));
     return BUILD(b, Add, x, per_channel(b, node, bias));
 }
@@ -105,7 +107,8 @@ static bool decompose_batch(Node *node, const Attempt *attempt) {
                              : widened(&b, node, 4);
     Value *scale = widened(&b, node, 1);
     scale = BUILD(&b, Div, scale, deviation_from(&b, node, variance));
-    results[0] = narrowed(&b, node, 0, scaled_and_shifted(&b, node, x, scale, widened(&b, node, 2)));
+    results[0] =
+        narrowed(&b, node, 0, scaled_and_shifted(&b, node, x, scale, widened(&b, node, 2)));
     for (int i = 1; trains && i <= 2; i++)
         results[i] = build_running_average(&b, node, i, i == 1 ? mean : variance);
     return !replace_outputs(node, (Values){results, 3});
@@ -157,8 +160,9 @@ static bool change_spatial_rank(Node *node, const Attempt *attempt) {
         inputs[0] = regroup(&b, x, 2, (Values){counts, wanted - 2});
     }
     Value *y = build_value(&same, node->op, (Values){inputs, node->input_count}, attrs_of(node));
-    return replace_node(node, added.count ? build_squeeze(&b, y, added)
-                                          : build_reshape_exactly(&b, y, build_sizes_between(&b, x, 0, rank)));
+    return replace_node(
+        node, added.count ? build_squeeze(&b, y, added)
+                          : build_reshape_exactly(&b, y, build_sizes_between(&b, x, 0, rank)));
 }
 
 static bool drop_unused_statistics(Node *node, const Attempt *attempt) {
@@ -196,7 +200,8 @@ static bool plain_layer_form(Node *node, const Attempt *attempt) {
                           ? build_reshape(&b, node_input(node, i + 1), INTS(length))
                           : repeated(&b, x->type.dtype, (int)length, i == 0);
     Value *y = axis == rank - 1 ? x : regroup(&b, x, axis, VALUES(count));
-    Attrs attrs = ATTRS(attr_int(b.ir, "axis", -1), node_attr(node, "epsilon"), node_attr(node, "stash_type"));
+    Attrs attrs = ATTRS(attr_int(b.ir, "axis", -1), node_attr(node, "epsilon"),
+                        node_attr(node, "stash_type"));
     y = build_value(&same, node->op, VALUES(y, operands[0], operands[1]), attrs);
     if (axis < rank - 1)
         y = build_reshape_exactly(&b, y, build_sizes_between(&b, x, 0, rank));

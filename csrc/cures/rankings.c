@@ -1,4 +1,5 @@
-/* ArgMax, ArgMin, TopK and Hardmax. Among equal elements, each takes the first unless told not to. */
+/* ArgMax, ArgMin, TopK and Hardmax. Among equal elements, each takes the first unless told not to.
+ */
 #include "cures/along.h"
 #include "lower/coordinates.h"
 
@@ -12,7 +13,8 @@ static Value *build_position(Builder *b, bool largest, Value *x, int64_t axis, b
 }
 
 static Node *build_top(Builder *b, bool largest, Value *x, int64_t axis, Value *count) {
-    Attrs attrs = ATTRS(attr_int(b->ir, "axis", axis), largest ? NULL : attr_int(b->ir, "largest", 0));
+    Attrs attrs =
+        ATTRS(attr_int(b->ir, "axis", axis), largest ? NULL : attr_int(b->ir, "largest", 0));
     return build_node(b, OP_TopK, VALUES(x, count), attrs, 2);
 }
 
@@ -78,7 +80,8 @@ static Value *build_extreme(Builder *b, bool largest, Value *x, int axis) {
 }
 
 /* The lowest or highest mark of an element that equals the extreme. */
-static Value *find_mark(Builder *b, Ruler ruler, bool largest, Value *x, Value *extreme, bool last) {
+static Value *find_mark(Builder *b, Ruler ruler, bool largest, Value *x, Value *extreme,
+                        bool last) {
     Value *misses = largest ? BUILD(b, Less, x, extreme) : BUILD(b, Less, extreme, x);
     Value *penalty = length_where(b, ruler, misses);
     Value *keys = last ? BUILD(b, Sub, ruler.marks, penalty) : BUILD(b, Add, ruler.marks, penalty);

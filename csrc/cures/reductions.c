@@ -9,7 +9,8 @@ static Value *reduce_likewise(Builder *b, const Node *node, Op op, Value *x, boo
     Value *axes = node_input(node, 1);
     if (node_ints(node, "axes").count)
         axes = build_ints(b, node_ints(node, "axes"));
-    Attrs attrs = ATTRS(attr_int(b->ir, "keepdims", keep_dims), node_attr(node, "noop_with_empty_axes"));
+    Attrs attrs =
+        ATTRS(attr_int(b->ir, "keepdims", keep_dims), node_attr(node, "noop_with_empty_axes"));
     return build_value(b, op, VALUES(x, axes), attrs);
 }
 
@@ -40,7 +41,8 @@ static bool log_sum_exp_by_sum(Node *node, const Attempt *attempt) {
     Value *low = build_number_like(&b, x, -largest), *high = build_number_like(&b, x, largest);
     Value *peak = BUILD(&b, Clip, reduce_likewise(&b, node, OP_ReduceMax, x, true), low, high);
     Value *powers = BUILD(&b, Exp, BUILD(&b, Sub, x, peak));
-    Value *y = BUILD(&b, Add, BUILD(&b, Log, reduce_likewise(&b, node, OP_ReduceSum, powers, true)), peak);
+    Value *y =
+        BUILD(&b, Add, BUILD(&b, Log, reduce_likewise(&b, node, OP_ReduceSum, powers, true)), peak);
     Along along;
     if (read_along(node, &along))
         y = build_final_shape(&b, &along, y);
@@ -77,7 +79,8 @@ static bool swap_mean_and_sum(Node *node, const Attempt *attempt) {
     count = build_cast(&b, build_squeeze(&b, count, INTS(0)), x->type.dtype);
     Op other = is_mean ? OP_ReduceSum : OP_ReduceMean;
     x = build_reduce(&b, other, x, axes_of(&along), along.keeps_dims);
-    return replace_narrowed(&b, node, is_mean ? BUILD(&b, Div, x, count) : BUILD(&b, Mul, x, count));
+    return replace_narrowed(&b, node,
+                            is_mean ? BUILD(&b, Div, x, count) : BUILD(&b, Mul, x, count));
 }
 
 static bool sum_by_matmul(Node *node, const Attempt *attempt) {
@@ -93,7 +96,8 @@ static bool sum_by_matmul(Node *node, const Attempt *attempt) {
         int64_t length = fixed_size(x, axis);
         if (length < 1 || length > MOST_ONES)
             return false;
-        Value *ones = build_reshape(&b, repeated(&b, x->type.dtype, (int)length, 1), INTS(length, 1));
+        Value *ones =
+            build_reshape(&b, repeated(&b, x->type.dtype, (int)length, 1), INTS(length, 1));
         x = move_axis(&b, BUILD(&b, MatMul, move_axis(&b, x, axis, last), ones), last, axis);
     }
     return replace_narrowed(&b, node, build_final_shape(&b, &along, x));
@@ -116,8 +120,10 @@ static Value *build_by_halves(Builder *b, Op op, Value *x, int axis, int64_t len
 
 static bool by_halves(Node *node, const Attempt *attempt) {
     (void)attempt;
-    static const Op pairwise[OP_COUNT] = {[OP_ReduceMax] = OP_Max, [OP_ReduceMin] = OP_Min,
-                                          [OP_ReduceProd] = OP_Mul, [OP_ReduceSum] = OP_Add};
+    static const Op pairwise[OP_COUNT] = {[OP_ReduceMax] = OP_Max,
+                                          [OP_ReduceMin] = OP_Min,
+                                          [OP_ReduceProd] = OP_Mul,
+                                          [OP_ReduceSum] = OP_Add};
     Along along;
     if (!read_along(node, &along) || along.x->type.dtype == DT_BOOL)
         return false;

@@ -22,9 +22,11 @@ static bool pin_axis(Node *node, const Attempt *attempt) {
     if (!read_along(node, &along) && in_rank(node, 0) != 1)
         return false;
     Builder b = builder_at(node);
-    Value *y = build_sums(&b, node_input(node, 0), (int)along.axes[0], is_exclusive(node), is_reverse(node));
+    Value *y = build_sums(&b, node_input(node, 0), (int)along.axes[0], is_exclusive(node),
+                          is_reverse(node));
     return (fixed_count(node_input(node, 1)) < 0 ||
-            effect_on(attempt->target, y->producer) == EFFECT_NONE) && replace_node(node, y);
+            effect_on(attempt->target, y->producer) == EFFECT_NONE) &&
+           replace_node(node, y);
 }
 
 /* Sums along every axis, and chooses at run time. */
@@ -58,7 +60,8 @@ static bool by_plain_sums(Node *node, const Attempt *attempt) {
         return false;
     Builder b = dialect_at(node);
     int axis = (int)along.axes[0];
-    Value *y = build_sums(&b, flips ? build_reversed(&b, along.x, axis) : along.x, axis, false, reverse);
+    Value *y =
+        build_sums(&b, flips ? build_reversed(&b, along.x, axis) : along.x, axis, false, reverse);
     if (is_exclusive(node)) {
         Value *before = count_of(&b, !reverse), *after = count_of(&b, reverse);
         y = pad_axis(&b, y, axis, before, after, 0);
@@ -79,7 +82,8 @@ static bool by_triangle(Node *node, const Attempt *attempt) {
     if (length < 1 || length > LONGEST || !interval_of(along.x).is_known)
         return false;
     Builder b = dialect_at(node);
-    Tensor *triangle = tensor_new(b.ir->space.scratch, along.x->type.dtype, 2, (int64_t[]){length, length});
+    Tensor *triangle =
+        tensor_new(b.ir->space.scratch, along.x->type.dtype, 2, (int64_t[]){length, length});
     for (int64_t i = 0; i < triangle->count; i++) {
         int64_t distance = (i % length - i / length) * (is_reverse(node) ? -1 : 1);
         tensor_set_double(triangle, i, distance >= is_exclusive(node));

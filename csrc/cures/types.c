@@ -18,26 +18,54 @@ typedef enum Need {
 } Need;
 
 static Need need_of(const Node *node) {
-    static const Need needs[OP_COUNT] = {
-        [OP_CenterCropPad] = NEEDS_BITS, [OP_Compress] = NEEDS_BITS, [OP_DepthToSpace] = NEEDS_BITS,
-        [OP_Equal] = NEEDS_BITS, [OP_NonZero] = NEEDS_BITS, [OP_ReverseSequence] = NEEDS_BITS,
-        [OP_Shape] = NEEDS_BITS, [OP_Size] = NEEDS_BITS, [OP_SpaceToDepth] = NEEDS_BITS,
-        [OP_Trilu] = NEEDS_BITS, [OP_Where] = NEEDS_BITS,
+    static const Need needs[OP_COUNT] = {[OP_CenterCropPad] = NEEDS_BITS,
+                                         [OP_Compress] = NEEDS_BITS,
+                                         [OP_DepthToSpace] = NEEDS_BITS,
+                                         [OP_Equal] = NEEDS_BITS,
+                                         [OP_NonZero] = NEEDS_BITS,
+                                         [OP_ReverseSequence] = NEEDS_BITS,
+                                         [OP_Shape] = NEEDS_BITS,
+                                         [OP_Size] = NEEDS_BITS,
+                                         [OP_SpaceToDepth] = NEEDS_BITS,
+                                         [OP_Trilu] = NEEDS_BITS,
+                                         [OP_Where] = NEEDS_BITS,
 
-        [OP_ArgMax] = NEEDS_ORDER, [OP_ArgMin] = NEEDS_ORDER, [OP_Clip] = NEEDS_ORDER,
-        [OP_Greater] = NEEDS_ORDER, [OP_GreaterOrEqual] = NEEDS_ORDER, [OP_Less] = NEEDS_ORDER,
-        [OP_LessOrEqual] = NEEDS_ORDER, [OP_Max] = NEEDS_ORDER, [OP_MaxPool] = NEEDS_ORDER,
-        [OP_Min] = NEEDS_ORDER, [OP_ReduceMax] = NEEDS_ORDER, [OP_ReduceMin] = NEEDS_ORDER,
-        [OP_Relu] = NEEDS_ORDER, [OP_Sign] = NEEDS_ORDER, [OP_TopK] = NEEDS_ORDER,
-        [OP_Unique] = NEEDS_ORDER, [OP_Abs] = NEEDS_ORDER, [OP_Range] = NEEDS_INTEGERS,
+                                         [OP_ArgMax] = NEEDS_ORDER,
+                                         [OP_ArgMin] = NEEDS_ORDER,
+                                         [OP_Clip] = NEEDS_ORDER,
+                                         [OP_Greater] = NEEDS_ORDER,
+                                         [OP_GreaterOrEqual] = NEEDS_ORDER,
+                                         [OP_Less] = NEEDS_ORDER,
+                                         [OP_LessOrEqual] = NEEDS_ORDER,
+                                         [OP_Max] = NEEDS_ORDER,
+                                         [OP_MaxPool] = NEEDS_ORDER,
+                                         [OP_Min] = NEEDS_ORDER,
+                                         [OP_ReduceMax] = NEEDS_ORDER,
+                                         [OP_ReduceMin] = NEEDS_ORDER,
+                                         [OP_Relu] = NEEDS_ORDER,
+                                         [OP_Sign] = NEEDS_ORDER,
+                                         [OP_TopK] = NEEDS_ORDER,
+                                         [OP_Unique] = NEEDS_ORDER,
+                                         [OP_Abs] = NEEDS_ORDER,
+                                         [OP_Range] = NEEDS_INTEGERS,
 
-        [OP_Add] = NEEDS_RING, [OP_BitwiseAnd] = NEEDS_RING, [OP_BitwiseNot] = NEEDS_RING,
-        [OP_BitwiseOr] = NEEDS_RING, [OP_BitwiseXor] = NEEDS_RING, [OP_CumSum] = NEEDS_RING,
-        [OP_Einsum] = NEEDS_RING, [OP_MatMul] = NEEDS_RING, [OP_Mul] = NEEDS_RING,
-        [OP_Neg] = NEEDS_RING, [OP_ReduceProd] = NEEDS_RING, [OP_ReduceSum] = NEEDS_RING,
-        [OP_ReduceSumSquare] = NEEDS_RING, [OP_Sub] = NEEDS_RING,
+                                         [OP_Add] = NEEDS_RING,
+                                         [OP_BitwiseAnd] = NEEDS_RING,
+                                         [OP_BitwiseNot] = NEEDS_RING,
+                                         [OP_BitwiseOr] = NEEDS_RING,
+                                         [OP_BitwiseXor] = NEEDS_RING,
+                                         [OP_CumSum] = NEEDS_RING,
+                                         [OP_Einsum] = NEEDS_RING,
+                                         [OP_MatMul] = NEEDS_RING,
+                                         [OP_Mul] = NEEDS_RING,
+                                         [OP_Neg] = NEEDS_RING,
+                                         [OP_ReduceProd] = NEEDS_RING,
+                                         [OP_ReduceSum] = NEEDS_RING,
+                                         [OP_ReduceSumSquare] = NEEDS_RING,
+                                         [OP_Sub] = NEEDS_RING,
 
-        [OP_Div] = NEEDS_INTEGERS, [OP_Mod] = NEEDS_INTEGERS};
+                                         [OP_Div] = NEEDS_INTEGERS,
+                                         [OP_Mod] = NEEDS_INTEGERS};
     const char *reduction = node_string(node, "reduction", "none");
     if (node->op == OP_Resize || node->op == OP_Upsample)
         return node_string_is(node, "mode", "nearest", "nearest") &&
@@ -141,9 +169,9 @@ static bool is_half(int dtype) {
 
 /* Whether a rounding of its inputs shows in its result as more than a rounding. */
 static bool has_steps(const Node *node) {
-    static const bool steps[OP_COUNT] = {
-        [OP_Ceil] = true, [OP_Floor] = true, [OP_Hardmax] = true, [OP_Mod] = true,
-        [OP_Round] = true, [OP_Sign] = true, [OP_TopK] = true, [OP_Unique] = true};
+    static const bool steps[OP_COUNT] = {[OP_Ceil] = true, [OP_Floor] = true, [OP_Hardmax] = true,
+                                         [OP_Mod] = true,  [OP_Round] = true, [OP_Sign] = true,
+                                         [OP_TopK] = true, [OP_Unique] = true};
     return steps[node->op] || !dtype_is_float(node->outputs[0]->type.dtype);
 }
 
@@ -212,9 +240,8 @@ static bool fill_in_stand_in(Node *node, const Attempt *attempt) {
 static bool retype_indices(Node *node, const Attempt *attempt) {
     int from = in_type(node, 1)->dtype, to = from == DT_INT32 ? DT_INT64 : DT_INT32;
     int axis = axis_within(node_int(node, "axis", 0), in_rank(node, 0));
-    bool is_short = node->op == OP_CumSum ||
-                    (node->op != OP_Slice && axis >= 0 &&
-                     longest_length(in_dim(node, 0, axis)) <= INT32_MAX);
+    bool is_short = node->op == OP_CumSum || (node->op != OP_Slice && axis >= 0 &&
+                                              longest_length(in_dim(node, 0, axis)) <= INT32_MAX);
     if (!from)
         return false;
     Builder b = dialect_at(node);
@@ -276,7 +303,8 @@ static bool cast_by_choice(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *one = build_scalar(&b, to, 1), *zero = build_scalar(&b, to, 0);
     Value *chosen = BUILD(&b, Where, node_input(node, 0), one, zero);
-    return effect_on(attempt->target, chosen->producer) == EFFECT_NONE && replace_node(node, chosen);
+    return effect_on(attempt->target, chosen->producer) == EFFECT_NONE &&
+           replace_node(node, chosen);
 }
 
 /* What opset conversion does for types that an old schema lacks. Variant `i` is the operator's

@@ -36,7 +36,8 @@ static const char *softmax_down(Node *node, Goal goal) {
     if (axis < 0)
         return node->op == OP_Hardmax
                    ? NEEDS_RANK
-                   : replace_outputs(node, VALUES(build_softmax_from_reductions(&b, node->op, x, INTS(given))));
+                   : replace_outputs(
+                         node, VALUES(build_softmax_from_reductions(&b, node->op, x, INTS(given))));
     for (int i = 0; i < rank; i++)
         order[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
     Ints swap = {order, rank};

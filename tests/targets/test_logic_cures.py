@@ -87,7 +87,9 @@ def test_where_by_gather_keeps_every_float(opset):
 
 @pytest.mark.parametrize("filler", [-np.inf, np.nan, -3e38, [np.inf, 2.0, -np.inf]])
 def test_a_mask_with_an_infinite_constant_makes_no_nan(filler):
-    model = parse("(bool[n, 3] c, float[n, 3] x) => (float[n, 3] y) { y = Where(c, f, x) }", f=filler)
+    model = parse(
+        "(bool[n, 3] c, float[n, 3] x) => (float[n, 3] y) { y = Where(c, f, x) }", f=filler
+    )
     cured(model, without("Where Gather"), "where-to-arithmetic", sizes=[{"n": 9}])
 
 

@@ -38,7 +38,8 @@ def test_log_sum_exp_neither_overflows_nor_loses_infinities():
 
 def test_axes_may_come_at_run_time():
     model = parse(
-        "(float[n, 3] x, int64[1] a) => (float[k] y) { y = ReduceLogSumExp<keepdims = 0>(x, a) }", 18
+        "(float[n, 3] x, int64[1] a) => (float[k] y) { y = ReduceLogSumExp<keepdims = 0>(x, a) }",
+        18,
     )
     cured(model, without("ReduceLogSumExp"), "decompose")
 

@@ -9,10 +9,7 @@ from target_support import cured, declined, limit, obstacles, refusing, target_f
 
 INT64 = np.iinfo(np.int64)
 NO_WIDE = target_file(
-    *(
-        limit("*", f"type(in{i}) == int64 and abs(values(in{i})) > 2147483648")
-        for i in range(5)
-    )
+    *(limit("*", f"type(in{i}) == int64 and abs(values(in{i})) > 2147483648") for i in range(5))
 )
 
 
@@ -75,7 +72,9 @@ def test_an_int64_of_unknown_size_has_no_stand_in(op):
 
 
 def test_counts_of_a_mask_fit_a_float_only_on_a_short_axis():
-    text = """(bool[2, {}] m) => (int64[2, k] y) {{ x = Cast<to = 7>(m)  y = ReduceSum(x, axis) }}"""
+    text = (
+        """(bool[2, {}] m) => (int64[2, k] y) {{ x = Cast<to = 7>(m)  y = ReduceSum(x, axis) }}"""
+    )
     target = target_file(limit("ReduceSum", "type(in0) != float32"), unsupported=["Add"])
     cured(parse(text.format(9), axis=[1]), target, "change-type")
     declined(parse(text.format("n"), axis=[1]), target, "ReduceSum")
