@@ -1,0 +1,261 @@
+/* How OpenCV 4 sees a model. Its importer computes whatever follows from constants and shapes, and
+ * makes a layer of float32 matrices of every other node. */
+#include <math.h>
+
+#include "targets/opencv.h"
+
+#define FACT(name) static Datum name(const Subject *subject, Datum x)
+
+static const Datum unknown;
+
+/* Long arithmetic on shapes passes, since a layer is soon traced to an input. */
+static bool is_folded_within(const Value *value, int *steps_left) {
+    const Node *node = value->producer;
+    if (!node)
+        return value->initializer || value->constant;
+    if (node->op == OP_Shape || --*steps_left < 0)
+        return node->op == OP_Shape || value->known;
+    for (int i = 0; i < node->input_count; i++)
+        if (node_input(node, i) && !is_folded_within(node_input(node, i), steps_left))
+            return false;
+    return !node->subgraph_count && !node_has_flag(node, RULE_RANDOM);
+}
+
+static bool is_folded(const Value *value) {
+    int steps_left = MAX_FIXED_SEARCH;
+    return is_folded_within(value, &steps_left);
+}
+
+FACT(folded) {
+    (void)subject;
+    return datum_number(is_folded(x.operand));
+}
+
+FACT(is_layer) {
+    (void)x;
+    const Node *node = subject->node;
+    for (int i = 0; i < node->input_count; i++)
+        if (node_input(node, i) && !is_folded(node_input(node, i)))
+            return datum_number(1);
+    return datum_number(0);
+}
+
+/* The importer takes an open batch size for 1, unless an input has rank below 3 or another open
+ * size. Then it takes every open size for 0. */
+FACT(is_unsized) {
+    if (!x.operand->type.dims || type_is_static(&x.operand->type, NULL))
+        return datum_number(0);
+    const Graph *graph = subject->ir->graph;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Type *type = &graph->inputs.items[i]->type;
+        for (int axis = type->rank >= 3; type->dims && axis < type->rank; axis++)
+            if (datum_size(type->dims[axis]).kind == UNKNOWN)
+                return datum_number(1);
+    }
+    return datum_number(0);
+}
+
+FACT(is_from_pytorch) {
+    (void)x;
+    const char *producer = subject->ir->proto->producer_name;
+    return datum_number(producer && same_string(producer, "pytorch"));
+}
+
+/* Whole numbers */
+
+static bool holds_whole_numbers(const Tensor *tensor) {
+    for (int64_t i = 0; i < tensor->count; i++)
+        if (tensor_double(tensor, i) != floor(tensor_double(tensor, i)))
+            return false;
+    return true;
+}
+
+static bool is_whole_within(const Value *value, int *steps_left) {
+    static const Op rounding[] = {OP_Floor, OP_Ceil, OP_Round, OP_Sign};
+    static const Op keeping[] = {OP_Add,   OP_Sub,     OP_Mul,       OP_Neg,       OP_Abs,
+                                 OP_Min,   OP_Max,     OP_Clip,      OP_Relu,      OP_Where,
+                                 OP_Cast,  OP_Concat,  OP_Reshape,   OP_Transpose, OP_Squeeze,
+                                 OP_Slice, OP_Flatten, OP_Unsqueeze, OP_Expand,    OP_ReduceSum};
+    const Node *node = value->producer;
+    if (!dtype_is_float(value->type.dtype))
+        return value->type.dtype != 0;
+    if (value->constant)
+        return holds_whole_numbers(value->constant);
+    if (!node || --*steps_left < 0)
+        return false;
+    bool keeps = false;
+    for (size_t i = 0; i < COUNT_OF(rounding); i++)
+        if (node->op == rounding[i])
+            return true;
+    for (size_t i = 0; i < COUNT_OF(keeping); i++)
+        keeps |= node->op == keeping[i];
+    for (int i = 0; keeps && i < node->input_count; i++)
+        keeps = !node_input(node, i) || is_whole_within(node_input(node, i), steps_left);
+    return keeps;
+}
+
+bool is_whole_value(const Value *value) {
+    int steps_left = MAX_FIXED_SEARCH;
+    return is_whole_within(value, &steps_left);
+}
+
+FACT(is_whole) {
+    (void)subject;
+    return datum_number(is_whole_value(x.operand));
+}
+
+static bool is_same_value(const Value *a, const Value *b) {
+    return a == b || (a && b && a->constant && b->constant && tensor_equal(a->graph->ir->space, a->constant, b->constant));
+}
+
+/* Whether a Div is (a - Mod(a, b)) / b. */
+FACT(divides_evenly) {
+    (void)x;
+    const Node *difference = node_input(subject->node, 0)->producer;
+    if (!difference || difference->op != OP_Sub || difference->fault)
+        return datum_number(0);
+    const Node *rest = node_input(difference, 1)->producer;
+    return datum_number(rest && rest->op == OP_Mod &&
+                        node_input(rest, 0) == node_input(difference, 0) &&
+                        is_same_value(node_input(rest, 1), node_input(subject->node, 1)));
+}
+
+/* Broadcasting up to 4.6 */
+
+/* The Scale layer flattens `small`, and lays it over the axes of `large` from `start` on. It is
+ * right if `small` is one run of whole axes, with only sizes of 1 between `start` and them. */
+static bool scale_layer_fits(const Type *large, const Type *small, int start, bool fills_a_gap) {
+    int offset = large->rank - small->rank, first = 0, end = small->rank;
+    while (first < end && dim_is(small->dims[first], 1))
+        first++;
+    while (end > first && dim_is(small->dims[end - 1], 1))
+        end--;
+    start = start < 0 ? offset + first : start;
+    if (offset < 0 || first == end || start > offset + first)
+        return false;
+    for (int axis = start; axis < offset + first; axis++)
+        if (!dim_is(large->dims[axis], 1))
+            return false;
+    int gaps = 0;
+    for (int axis = first; axis < end; axis++) {
+        if (dim_is(large->dims[offset + axis], 1) && !dim_is(small->dims[axis], 1))
+            return false;
+        gaps += dim_is(small->dims[axis], 1) && !dim_is(large->dims[offset + axis], 1);
+    }
+    return gaps <= fills_a_gap;
+}
+
+/* Whether an Add, Sub, Sum, Mul or Div of two operands finds a layer that broadcasts them. */
+FACT(broadcasts_right) {
+    (void)x;
+    const Node *node = subject->node;
+    const Value *large = node_input(node, 0), *small = node_input(node, 1);
+    if (node->input_count != 2 || !large->type.dims || !small->type.dims)
+        return unknown;
+    bool scales = node->op == OP_Mul || node->op == OP_Div;
+    bool same = type_same_shape(&large->type, &small->type);
+    if (is_folded(large)) {
+        large = small;
+        small = node_input(node, 0);
+    }
+    int offset = large->type.rank - small->type.rank;
+    if (is_folded(small))
+        return datum_number(type_count(&small->type) == 1 || (same && !scales) ||
+                            scale_layer_fits(&large->type, &small->type,
+                                             small->initializer && !scales ? offset : 1, false));
+    if (same)
+        return datum_number(large->type.rank >= 2);
+    if (!scales)
+        return datum_number(scale_layer_fits(&large->type, &small->type, 1, false));
+    return datum_number(
+        scale_layer_fits(&large->type, &small->type, -1, true) ||
+        (node->op == OP_Mul && scale_layer_fits(&small->type, &large->type, -1, true)));
+}
+
+/* Faults in counting */
+
+/* The Reduce layer steps through the reduced axes, and through the others, with a counter each.
+ * When the second-last but one of three or more moves on, it starts again from its second place. */
+static Datum miscounts(const Subject *subject, bool among_reduced) {
+    Node *node = subject->node;
+    bool reduced[MAX_RANK] = {0};
+    int rank = in_rank(node, 0), count = 0;
+    if (rank < 0 || !reduced_axes(node, reduced))
+        return unknown;
+    Dim sizes[MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        if (reduced[i] == among_reduced)
+            sizes[count++] = in_dim(node, 0, i);
+    bool moved = false;
+    for (int i = count - 3; i >= 0; i--) {
+        int64_t size = 0;
+        if (dim_value(sizes[i], &size) && size > 1 && (size > 2 || moved))
+            return datum_number(1);
+        moved |= size > 1;
+    }
+    return datum_number(0);
+}
+
+FACT(miscounts_reduced) {
+    (void)x;
+    return miscounts(subject, true);
+}
+
+FACT(miscounts_kept) {
+    (void)x;
+    return miscounts(subject, false);
+}
+
+/* Of a Tile: whether a repeated axis comes after one that is longer than 1 and not repeated. */
+FACT(skips_an_axis) {
+    (void)x;
+    const Node *node = subject->node;
+    const Tensor *repeats = value_tensor(node_input(node, 1));
+    if (!repeats || repeats->count != in_rank(node, 0))
+        return unknown;
+    bool skipped = false;
+    for (int i = 0; i < repeats->count; i++) {
+        int64_t size = 0;
+        if (tensor_double(repeats, i) == 1)
+            skipped |= dim_value(in_dim(node, 0, i), &size) && size > 1;
+        else if (skipped)
+            return datum_number(1);
+    }
+    return datum_number(0);
+}
+
+/* Of a convolution or pool with `auto_pad`: whether the padding of an axis is odd, so that
+ * SAME_UPPER and SAME_LOWER differ. Where a size is open, it is for some size. */
+FACT(pads_unevenly) {
+    (void)x;
+    const Node *node = subject->node;
+    Ints kernel = node_ints(node, "kernel_shape"), strides = node_ints(node, "strides");
+    Ints dilations = node_ints(node, "dilations");
+    for (int i = 0; i < in_rank(node, 0) - 2; i++) {
+        double width = i < kernel.count ? (double)kernel.items[i]
+                                        : datum_size(in_dim(node, 1, i + 2)).number;
+        double stride = i < strides.count ? (double)strides.items[i] : 1;
+        double reach = (width - 1) * (i < dilations.count ? (double)dilations.items[i] : 1);
+        Datum size = datum_size(in_dim(node, 0, i + 2));
+        if (size.kind == UNKNOWN && stride > 1 && reach > 0)
+            return datum_number(1);
+        if (fmod(reach - fmod(fmax(size.number - 1, 0), stride), 2) > 0)
+            return datum_number(1);
+    }
+    return datum_number(0);
+}
+
+const Fact opencv_facts[] = {
+    {"broadcasts_right", OF_NODE, broadcasts_right},
+    {"divides_evenly", OF_NODE, divides_evenly},
+    {"folded", OF_OPERAND, folded},
+    {"from_pytorch", OF_NODE, is_from_pytorch},
+    {"layer", OF_NODE, is_layer},
+    {"miscounts_kept", OF_NODE, miscounts_kept},
+    {"miscounts_reduced", OF_NODE, miscounts_reduced},
+    {"pads_unevenly", OF_NODE, pads_unevenly},
+    {"skips_an_axis", OF_NODE, skips_an_axis},
+    {"unsized", OF_OPERAND, is_unsized},
+    {"whole", OF_OPERAND, is_whole},
+    {0},
+};
