@@ -41,10 +41,6 @@ static bool write_zero_bias(Node *node, const Attempt *attempt) {
     return effect_on(attempt->target, node) < effect;
 }
 
-static Value *part_of(Builder *b, Value *x, int axis, int64_t index, int64_t length) {
-    return x ? build_span(b, x, axis, index * length, (index + 1) * length) : NULL;
-}
-
 static bool split_groups(Node *node, const Attempt *attempt) {
     (void)attempt;
     Value *x = node_input(node, 0), *weight = node_input(node, 1), *parts[MOST_GROUPS];
@@ -55,12 +51,13 @@ static bool split_groups(Node *node, const Attempt *attempt) {
         return false;
     Builder b = dialect_at(node), own = builder_at(node);
     node_remove_attr(node, "group");
-    for (int i = 0; i < groups; i++) {
-        Value *channels = part_of(&b, x, 1, i, inputs / groups);
-        Value *kernels = part_of(&b, weight, 0, i, filters / groups);
-        Value *bias = part_of(&b, node_input(node, 2), 0, i, outputs / groups);
-        parts[i] = build_value(&own, node->op, VALUES(channels, kernels, bias), attrs_of(node));
-    }
+    Value *kernels[MOST_GROUPS], *biases[MOST_GROUPS];
+    split_evenly(&b, x, 1, (int)groups, inputs / groups, parts);
+    split_evenly(&b, weight, 0, (int)groups, filters / groups, kernels);
+    split_evenly(&b, node_input(node, 2), 0, (int)groups, outputs / groups, biases);
+    for (int i = 0; i < groups; i++)
+        parts[i] =
+            build_value(&own, node->op, VALUES(parts[i], kernels[i], biases[i]), attrs_of(node));
     return replace_node(node, build_concat(&b, (Values){parts, (int)groups}, 1));
 }
 
@@ -73,7 +70,8 @@ static bool sum_layers(Node *node, const Attempt *attempt) {
     Builder builder = dialect_at(node), *b = &builder;
     Window depth = pool.axes[0];
     Pool planar = {.axes = {pool.axes[1], pool.axes[2]}, .count = 2};
-    Value *x = node_input(node, 0), *sum = NULL, *layers = NULL;
+    Value *x = node_input(node, 0), *sum = NULL, *layers = NULL, *kernels[MOST_TAPS];
+    split_evenly(b, node_input(node, 1), 2, (int)depth.kernel, 1, kernels);
     if (depth.before || depth.reach)
         x = pad_axis(b, x, 2, count_of(b, depth.before), count_of(b, depth.reach), 0);
     x = move_axis(b, x, 2, 1);
@@ -82,7 +80,7 @@ static bool sum_layers(Node *node, const Attempt *attempt) {
         Value *images = regroup(b, layers, 0,
                                 VALUES(count_along(b, layers, 0, 2), build_size(b, x, 2),
                                        build_size(b, x, 3), build_size(b, x, 4)));
-        Value *weight = build_squeeze(b, part_of(b, node_input(node, 1), 2, i, 1), INTS(2));
+        Value *weight = build_squeeze(b, kernels[i], INTS(2));
         Value *term = build_windowed(
             b, node, VALUES(images, weight, i ? NULL : node_input(node, 2)), &planar);
         sum = sum ? BUILD(b, Add, sum, term) : term;

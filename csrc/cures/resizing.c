@@ -94,9 +94,9 @@ static bool use_sizes(const Resampler *r) {
     if (resize_sizes(r->node) || r->method.placement == CROP)
         return false;
     for (int axis = 0; axis < r->rank; axis++) {
-        /* Computed sizes would only hide from the target a constant scale that it objects to. */
-        if (value_tensor(resize_scales(r->node)) && !r->axes[axis].is_kept &&
-            !dim_is_constant(r->axes[axis].to))
+        /* Computed sizes would only hide from the target that it resizes such an axis. */
+        if (value_tensor(resize_scales(r->node)) && axis < max_int(r->rank - 2, 2) &&
+            !r->axes[axis].is_kept && !dim_is_constant(r->axes[axis].to))
             return false;
         sizes[axis] = entry_for(&b, r, axis, true);
     }

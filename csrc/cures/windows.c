@@ -117,6 +117,15 @@ Value *add_channel_bias(Builder *b, Value *x, Value *bias, int rank) {
     return bias ? BUILD(b, Add, x, with_trailing_axes(b, bias, 1, rank - 2)) : x;
 }
 
+void split_evenly(Builder *b, Value *x, int axis, int count, int64_t size, Value **parts) {
+    int64_t *sizes = NEW_ARRAY(b->ir->space.scratch, int64_t, count);
+    for (int i = 0; i < count; i++)
+        sizes[i] = size;
+    const Node *split = x && count > 1 ? build_split(b, x, axis, (Ints){sizes, count}) : NULL;
+    for (int i = 0; i < count; i++)
+        parts[i] = split ? split->outputs[i] : x;
+}
+
 Value *spread_axis(Builder *b, Value *x, int axis, int64_t step) {
     if (step == 1 || !x->type.dims)
         return x;

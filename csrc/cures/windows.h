@@ -22,6 +22,8 @@ Value *pad_beforehand(Builder *b, Value *x, Pool *pool, bool keeps_even, Value *
 Value *build_tap(Builder *b, Value *x, int axis, const Window *window, int64_t index);
 /* Adds one number for each channel. `bias` may be NULL. */
 Value *add_channel_bias(Builder *b, Value *x, Value *bias, int rank);
+/* Equal parts of `x`, which may be NULL. Unlike slices, they fold without growing the file. */
+void split_evenly(Builder *b, Value *x, int axis, int count, int64_t size, Value **parts);
 /* Puts `step` - 1 zeros between the elements of an axis. */
 Value *spread_axis(Builder *b, Value *x, int axis, int64_t step);
 
