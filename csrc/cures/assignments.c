@@ -251,23 +251,41 @@ static bool scatter_to_concat(Node *node, const Attempt *attempt) {
     return replace_if_built(node, assign_from(&assignment, data, 0));
 }
 
-static bool scatter_to_rows(Node *node, const Attempt *attempt) {
-    (void)attempt;
+/* Replaces the node by a ScatterND on the rows of a matrix, and returns that; or NULL. */
+static Node *write_as_rows(Node *node) {
     Builder b = dialect_at(node);
     RowScatter rows;
     bool has_rows = node->op == OP_ScatterND && in_rank(node, 0) == 2 && in_rank(node, 1) == 2 &&
                     tuple_length(node) == 1;
     if (has_rows || !in_type(node, 0)->dtype || scatter_as_rows(&b, node, &rows))
-        return false;
+        return NULL;
     Value *written = BUILD_WITH(&b, ScatterND, ATTRS(node_attr(node, "reduction")), rows.data,
                                 rows.targets, rows.updates);
-    return !replace_by_rows(&b, node, written, rows.moved_axis);
+    replace_by_rows(&b, node, written, rows.moved_axis);
+    return written->producer;
+}
+
+static bool scatter_to_rows(Node *node, const Attempt *attempt) {
+    return target_has(attempt->target, "ScatterND") && write_as_rows(node);
+}
+
+/* As numbers of rows, any constant targets are a grid. */
+static bool scatter_rows_to_concat(Node *node, const Attempt *attempt) {
+    Trial parts = {.graph = node->graph, .previous = node->previous};
+    if (!load_constant(node_input(node, 1)) || !(parts.end = write_as_rows(node)))
+        return false;
+    FOR_TRIAL_NODES (part, &parts)
+        if (!part->fault)
+            fold_node(part);
+    return !parts.end->fault && scatter_to_concat(parts.end, attempt);
 }
 
 const Cure assignments_cures[] = {
     {OP_ScatterND, "scatter-to-concat", scatter_to_concat, 0},
     {OP_ScatterND, "scatter-rows", scatter_to_rows, 0},
     {OP_ScatterElements, "scatter-rows", scatter_to_rows, 0},
-    {OP_Scatter, "scatter-rows", scatter_to_rows, 0},
+    {OP_ScatterND, "scatter-to-concat", scatter_rows_to_concat, 0},
+    {OP_ScatterElements, "scatter-to-concat", scatter_rows_to_concat, 0},
+    {OP_Scatter, "scatter-to-concat", scatter_rows_to_concat, 0},
     {0},
 };

@@ -51,6 +51,9 @@ static bool scatter_by_comparing(Node *node, const Attempt *attempt) {
     int dtype = in_type(node, 0)->dtype;
     RowScatter rows;
     Value *result = NULL;
+    /* Constant targets need no comparing, unless updates must be combined. */
+    if (combination && combination->of_two == OP_Identity && node_input(node, 1)->constant)
+        return false;
     /* onnxruntime reduces integers by way of float64. */
     if (!combination || !dtype || (combination->of_two != OP_Identity && !dtype_is_float(dtype)) ||
         scatter_as_rows(&b, node, &rows) ||

@@ -87,11 +87,11 @@ typedef struct Shuffle {
     int rank;
 } Shuffle;
 
-static Shuffle merge_neighbours(Builder *b, Value *x, Ints order) {
+static Shuffle merge_neighbours(Builder *b, Value *const *sizes, Ints order) {
     Shuffle shuffle = {0};
     int rank_of[MAX_RANK], group_of[MAX_RANK], kept = 0;
     for (int i = 0; i < order.count; i++)
-        rank_of[order.items[i]] = fixed_size(x, (int)order.items[i]) == 1 ? -1 : kept++;
+        rank_of[order.items[i]] = fixed_count(sizes[order.items[i]]) == 1 ? -1 : kept++;
     for (int axis = 0, last = -2; axis < order.count; axis++) {
         group_of[axis] = -1;
         if (rank_of[axis] < 0)
@@ -101,7 +101,7 @@ static Shuffle merge_neighbours(Builder *b, Value *x, Ints order) {
             shuffle.sizes[shuffle.rank++] = count_of(b, 1);
         }
         Value **size = &shuffle.sizes[shuffle.rank - 1];
-        *size = count_product(b, *size, build_size(b, x, axis));
+        *size = count_product(b, *size, sizes[axis]);
         last = rank_of[axis];
     }
     for (int i = 0, at = 0; i < order.count; i++)
@@ -171,17 +171,18 @@ static Value *build_shuffle(Builder *b, Value *x, const Shuffle *shuffle, int va
 static bool transpose_fewer_axes(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0);
-    Pieces sizes = {0};
+    Pieces before = {0}, after = {0};
     if (in_rank(node, 0) < 0)
         return false;
     Ints order = transpose_order(node);
-    Shuffle shuffle = merge_neighbours(&b, x, order);
+    add_sizes(&b, &before, x, 0, order.count);
+    Shuffle shuffle = merge_neighbours(&b, before.items, order);
     if (shuffle.rank > 1 && !target_has(attempt->target, "Transpose"))
         return false;
     Value *y = build_shuffle(&b, x, &shuffle, attempt->variant);
     for (int i = 0; i < order.count; i++)
-        add_piece(&b, &sizes, build_size(&b, x, (int)order.items[i]));
-    return y && replace_node(node, reshape_to_counts(&b, y, values_of_pieces(sizes)));
+        add_piece(&b, &after, before.items[order.items[i]]);
+    return y && replace_node(node, reshape_to_counts(&b, y, values_of_pieces(after)));
 }
 
 static int64_t block_size(const Node *node) {
@@ -193,7 +194,7 @@ static bool is_crd(const Node *node) {
     return node_string_is(node, "mode", "DCR", "CRD");
 }
 
-/* The tensor of rank 6 that ONNX defines them by is only thought of, since runtimes limit ranks. */
+/* ONNX defines both by a Transpose of rank 6, which many runtimes need taken apart. */
 static bool blocks_to_transpose(Node *node, const Attempt *attempt) {
     static const int64_t orders[2][2][6] = {{{0, 3, 4, 1, 5, 2}, {0, 1, 4, 2, 5, 3}},
                                             {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}}};
@@ -203,22 +204,23 @@ static bool blocks_to_transpose(Node *node, const Attempt *attempt) {
     bool to_depth = node->op == OP_SpaceToDepth;
     if (!size)
         return false;
-    Value *block = count_of(&b, size), *area = count_of(&b, size * size), *apart;
+    Value *block = count_of(&b, size), *area = count_of(&b, size * size);
     Value *n = build_size(&b, x, 0), *c = build_size(&b, x, 1);
     Value *h = build_size(&b, x, 2), *w = build_size(&b, x, 3);
+    Ints order = {orders[to_depth][is_crd(node)], 6};
+    Shuffle shuffle;
     if (to_depth) {
         h = count_quotient(&b, h, block);
         w = count_quotient(&b, w, block);
-        apart = reshape_to_counts(&b, x, VALUES(n, c, h, block, w, block));
+        shuffle = merge_neighbours(&b, (Value *[]){n, c, h, block, w, block}, order);
         c = count_product(&b, c, area);
     } else {
         c = count_quotient(&b, c, area);
-        apart = reshape_to_counts(&b, x, is_crd(node) ? VALUES(n, c, block, block, h, w)
-                                                      : VALUES(n, block, block, c, h, w));
+        Value *crd[] = {n, c, block, block, h, w}, *dcr[] = {n, block, block, c, h, w};
+        shuffle = merge_neighbours(&b, is_crd(node) ? crd : dcr, order);
         h = count_product(&b, h, block);
         w = count_product(&b, w, block);
     }
-    Shuffle shuffle = merge_neighbours(&b, apart, (Ints){orders[to_depth][is_crd(node)], 6});
     Value *y = build_shuffle(&b, x, &shuffle, attempt->variant);
     return y && replace_node(node, reshape_to_counts(&b, y, VALUES(n, c, h, w)));
 }

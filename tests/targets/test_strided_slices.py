@@ -42,7 +42,7 @@ def test_each_way_takes_odd_sizes(change, opset):
     cured(model, only(WAYS[change], STEPS), change)
 
 
-@pytest.mark.parametrize("operators", ["Slice Reshape Concat", "Gather", "Split Reshape Concat"])
+@pytest.mark.parametrize("operators", ["Slice Reshape Concat", "Gather", "Split Reshape Concat Cast"])
 def test_any_static_slice(operators):
     rng = np.random.default_rng(0)
     bounds = [*range(-9, 10), -END - 1]
