@@ -1,4 +1,4 @@
-/* Global pools as reductions, and to and from pools whose window is the whole image. */
+/* Global pools, reductions, and pools whose window is the whole image, as one another. */
 #include "cures/windows.h"
 
 typedef struct Kin {
@@ -8,7 +8,9 @@ typedef struct Kin {
 static Kin kin_of(const Node *node) {
     static const Kin maximum = {OP_GlobalMaxPool, OP_MaxPool, OP_ReduceMax};
     static const Kin average = {OP_GlobalAveragePool, OP_AveragePool, OP_ReduceMean};
-    return node->op == maximum.global || node->op == maximum.windowed ? maximum : average;
+    bool is_maximum =
+        node->op == maximum.global || node->op == maximum.windowed || node->op == maximum.reduction;
+    return is_maximum ? maximum : average;
 }
 
 Value *build_norm_terms(Builder *b, Value *x, double p) {
@@ -72,6 +74,16 @@ static bool from_windowed(Node *node, const Attempt *attempt) {
                             VALUES(build_value(&b, kin_of(node).global, VALUES(x), NO_ATTRS)));
 }
 
+/* Pools the axes from `first` on, as one image for each place on the others. */
+static Value *pool_trailing_axes(Builder *b, const Node *node, Value *x, int first) {
+    int rank = x->type.rank, batch = first > 1;
+    if (rank != 4 || first != 2)
+        x = regroup(b, x, 0,
+                    VALUES(count_along(b, x, 0, batch), count_along(b, x, batch, first),
+                           count_along(b, x, first, rank - 1), build_size(b, x, rank - 1)));
+    return build_value(b, kin_of(node).global, VALUES(x), NO_ATTRS);
+}
+
 static bool through_planes(Node *node, const Attempt *attempt) {
     (void)attempt;
     Builder b = dialect_at(node);
@@ -81,10 +93,38 @@ static bool through_planes(Node *node, const Attempt *attempt) {
         return false;
     for (int i = 2; i < rank; i++)
         ones[i - 2] = count_of(&b, 1);
-    Value *x = node_input(node, 0);
-    x = regroup(&b, x, 2, VALUES(count_along(&b, x, 2, rank - 1), build_size(&b, x, rank - 1)));
-    Value *y = build_value(&b, node->op, VALUES(x), NO_ATTRS);
+    Value *y = pool_trailing_axes(&b, node, node_input(node, 0), 2);
     return replace_node(node, regroup(&b, y, 2, (Values){ones, rank - 2}));
+}
+
+static bool from_reduction(Node *node, const Attempt *attempt) {
+    (void)attempt;
+    Builder b = dialect_at(node);
+    Value *x = node_input(node, 0), *sizes[MAX_RANK];
+    bool reduced[MAX_RANK] = {0}, keeps = node_int(node, "keepdims", 1);
+    int64_t order[MAX_RANK];
+    int rank = in_rank(node, 0), kept = 0, count = 0;
+    if (rank < 1 || !dtype_is_float(x->type.dtype) || x->type.dtype == DT_DOUBLE ||
+        !reduced_axes(node, reduced))
+        return false;
+    for (int axis = 0; axis < rank; axis++) {
+        /* A pool has no result for an empty image, and ReduceMax has. */
+        if (reduced[axis] && node->op == OP_ReduceMax && !dim_at_least(x->type.dims[axis], 1))
+            return false;
+        if (!reduced[axis])
+            order[kept++] = axis;
+        if (keeps || !reduced[axis])
+            sizes[count++] = reduced[axis] ? count_of(&b, 1) : build_size(&b, x, axis);
+    }
+    if (kept == rank)
+        return false;
+    for (int axis = 0, next = kept; axis < rank; axis++)
+        if (reduced[axis])
+            order[next++] = axis;
+    Value *y = pool_trailing_axes(&b, node, reorder_axes(&b, x, (Ints){order, rank}), kept);
+    if (!type_same_shape(&y->type, &node->outputs[0]->type))
+        y = regroup(&b, y, 0, (Values){sizes, count});
+    return replace_node(node, y);
 }
 
 const Cure global_pools_cures[] = {
@@ -98,5 +138,7 @@ const Cure global_pools_cures[] = {
     {OP_GlobalLpPool, "global-pool-to-pool", to_windowed, 0},
     {OP_AveragePool, "pool-to-global-pool", from_windowed, 0},
     {OP_MaxPool, "pool-to-global-pool", from_windowed, 0},
+    {OP_ReduceMean, "reduction-to-global-pool", from_reduction, 0},
+    {OP_ReduceMax, "reduction-to-global-pool", from_reduction, 0},
     {0},
 };

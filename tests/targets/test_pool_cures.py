@@ -111,6 +111,20 @@ def test_a_global_pool_takes_two_axes(shape):
 
 
 @pytest.mark.parametrize(
+    ("op", "axes", "keepdims"), [("Mean", [2, 3], 1), ("Mean", [0, 1, 2, 3], 0), ("Max", [1], 0)]
+)
+def test_a_reduction_is_a_global_pool(op, axes, keepdims):
+    rank = 4 if keepdims else 4 - len(axes)
+    model = layer(f"Reduce{op}", "2, 3, 4, 5", rank=rank, axes=axes, keepdims=keepdims)
+    target = only("GlobalAveragePool GlobalMaxPool Reshape Transpose")
+    cured(model, target, "reduction-to-global-pool")
+
+
+def test_the_maximum_of_what_may_be_empty_is_no_pool():
+    declined(layer("ReduceMax", IMAGE, axes=[2, 3]), only("GlobalMaxPool"), "ReduceMax")
+
+
+@pytest.mark.parametrize(
     "options",
     [
         "kernel_shape = [3, 2], strides = [2, 1], pads = [1, 0, 2, 1]",

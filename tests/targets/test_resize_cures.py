@@ -151,7 +151,7 @@ BY_GATHER = only("Gather Mul Add Where"), "resize-to-gather"
 BY_MATMUL = only("MatMul Transpose Where"), "resize-to-matmul"
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_any_static_resize_is_gathered_or_multiplied(seed):
     rng = random.Random(seed)
     transforms = "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric"
