@@ -26,6 +26,8 @@ def read(path: str) -> list[str]:
     """Return the options. An OptionError does not name the file."""
     table = _load(path)
     _check_keys(table, _KEYS)
+    if not table:
+        raise OptionError("it is empty, so every model would pass")
     name = _text(table, "name") or os.path.splitext(os.path.basename(path))[0]
     options = [f"target.name={name}"]
     if "base" in table:

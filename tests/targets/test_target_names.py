@@ -111,6 +111,7 @@ def test_a_file_as_editors_write_it(tmp_path, encoding, newline):
     [
         ("plugin = []", "unknown key 'plugin'; did you mean 'plugins'"),
         ("base = 'toaster'", "unknown target 'toaster'"),
+        ("# to do", "it is empty"),
         ("base = 8", "must be text in quotes"),
         ("base = tensorrt", "not valid TOML"),
         ("opsets = [13, 11]", "highest opset must be from 13"),
