@@ -1,5 +1,5 @@
 /* Operators that pick elements. */
-#include "cures/pieces.h"
+#include "cures/slicing.h"
 
 
 
@@ -50,36 +50,39 @@ static bool flatten_indices(Node *node, const Attempt *attempt) {
     return replace_node(node, shape_like_indices(&b, picked, node));
 }
 
-/* The step between positions that count from the front, if it is always the same; or 0. */
-static int64_t common_step(Ints positions) {
-    for (int i = 0; i < positions.count; i++)
-        if (positions.items[i] < 0 ||
-            (i > 1 && positions.items[i] - positions.items[i - 1] !=
-                          positions.items[1] - positions.items[0]))
-            return 0;
-    return positions.count > 2 ? positions.items[1] - positions.items[0] : 0;
+static Ints read_constant_indices(const Node *gather) {
+    return has_ranks(gather) ? constant_positions(node_input(gather, 1)) : (Ints){0};
 }
 
-/* Variant 0 makes a Slice for each run of indices, and variant 1 one Slice with a step. */
+static bool replace_by_picked(Builder *b, Node *gather, Value *picked) {
+    if (picked && !in_rank(gather, 1) && !type_is_static(&picked->type, NULL))
+        return replace_node(gather, build_squeeze(b, picked, INTS(front_axis_of(gather))));
+    return picked && replace_node(gather, shape_like_indices(b, picked, gather));
+}
+
 static bool gather_to_slices(Node *node, const Attempt *attempt) {
+    (void)attempt;
     Builder b = dialect_at(node);
-    Value *x = node_input(node, 0);
-    Ints at = has_ranks(node) ? constant_positions(node_input(node, 1)) : (Ints){0};
-    int axis = front_axis_of(node);
-    if (!at.items)
+    Ints at = read_constant_indices(node);
+    return at.items &&
+           replace_by_picked(&b, node,
+                             pick_by_slices(&b, node_input(node, 0), front_axis_of(node), at));
+}
+
+/* Variant 0 is a Slice with a step. Before opset 10 that is written as this Gather, so the others
+ * go straight on to a form without steps. */
+static bool gather_to_strided_slice(Node *node, const Attempt *attempt) {
+    Builder b = dialect_at(node);
+    Ints at = read_constant_indices(node);
+    int64_t step = at.count > 2 ? common_step(at) : 0;
+    if (!step || step == 1 || (!attempt->variant && attempt->goal.opset < 10))
         return false;
-    Value *picked = attempt->variant ? NULL : pick_by_slices(&b, x, axis, at);
-    int64_t step = attempt->variant ? common_step(at) : 0;
-    if (step && at.items[at.count - 1] < INT32_MAX) {
-        int64_t end = at.items[at.count - 1] + (step > 0 ? 1 : -1);
-        picked = build_slice(&b, x, INTS(at.items[0]), INTS(end < 0 ? INT64_MIN : end), INTS(axis),
-                             INTS(step));
-    }
-    if (picked && !in_rank(node, 1) && !type_is_static(&x->type, NULL))
-        return replace_node(node, build_squeeze(&b, picked, INTS(axis)));
-    if (picked && in_rank(node, 1) != 1)
-        picked = shape_like_indices(&b, picked, node);
-    return replace_if_built(node, picked);
+    int64_t end = at.items[at.count - 1] + (step > 0 ? 1 : -1);
+    Value *picked = build_slice(&b, node_input(node, 0), INTS(at.items[0]),
+                                INTS(end < 0 ? INT64_MIN : end), INTS(front_axis_of(node)), INTS(step));
+    Node *slice = picked->producer;
+    return !slice->fault && replace_by_picked(&b, node, picked) &&
+           (!attempt->variant || remove_steps(slice, attempt->variant - 1));
 }
 
 static bool gather_along_first_axis(Node *node, const Attempt *attempt) {
@@ -178,7 +181,8 @@ const Cure indexing_cures[] = {
     {OP_ScatterElements, "count-indices-from-front", count_indices_from_front, 0},
     {OP_ScatterND, "count-indices-from-front", count_indices_from_front, 0},
     {OP_Gather, "flatten-indices", flatten_indices, 0},
-    {OP_Gather, "gather-to-slices", gather_to_slices, 2},
+    {OP_Gather, "gather-to-slices", gather_to_strided_slice, 1 + WAYS_WITHOUT_STEPS},
+    {OP_Gather, "gather-to-slices", gather_to_slices, 0},
     {OP_Gather, "merge-axes", gather_in_view, 0},
     {OP_Gather, "gather-along-first-axis", gather_along_first_axis, 0},
     {OP_Compress, "compress-to-gather", compress_to_gather, 0},

@@ -39,27 +39,55 @@ static bool read_start(const Node *slice, int axis, SliceAxis clamped, int64_t *
     return false;
 }
 
-static bool read_phase(const Target *target, const Value *part, Mosaic *mosaic, Phase *phase) {
-    *phase = (Phase){.step = {1, 1, 1}};
-    for (int links = 0; part != mosaic->image; links++) {
-        Node *slice = value_made_by(part, OP_Slice);
-        SliceAxis axes[MAX_RANK];
-        if (!slice || links == MAX_CHAIN || in_rank(slice, 0) != mosaic->spatial + 2 ||
-            !slice_axes(slice, axes))
+static bool read_slice(Node *slice, int spatial, Phase *cut) {
+    SliceAxis axes[MAX_RANK];
+    if (!slice_axes(slice, axes))
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (axes[axis].step != 1 || !dim_equal(axes[axis].length, in_dim(slice, 0, axis)))
             return false;
-        for (int axis = 0; axis < 2; axis++)
-            if (axes[axis].step != 1 || !dim_equal(axes[axis].length, in_dim(slice, 0, axis)))
-                return false;
+    for (int i = 0; i < spatial; i++) {
+        cut->step[i] = axes[i + 2].step;
+        if (!read_start(slice, i + 2, axes[i + 2], &cut->start[i]))
+            return false;
+    }
+    return true;
+}
+
+/* What a Slice with a step becomes before opset 10. */
+static bool read_gather(const Node *gather, Phase *cut) {
+    Ints positions = value_ints(node_input(gather, 1));
+    int i = front_axis_of(gather) - 2;
+    if (i < 0 || positions.count < 2)
+        return false;
+    cut->start[i] = positions.items[0];
+    cut->step[i] = common_step(positions);
+    return true;
+}
+
+static Node *cutter_of(const Value *part) {
+    return value_made_by(part, OP_Slice) || value_made_by(part, OP_Gather) ? part->producer : NULL;
+}
+
+static bool read_phase(const Target *target, const Value *part, Mosaic *mosaic, Phase *phase) {
+    const Phase whole = {.step = {1, 1, 1}};
+    *phase = whole;
+    for (int links = 0; part != mosaic->image; links++) {
+        Node *cutter = cutter_of(part);
+        Phase cut = whole;
+        if (!cutter || links == MAX_CHAIN || in_rank(cutter, 0) != mosaic->spatial + 2 ||
+            !(cutter->op == OP_Slice ? read_slice(cutter, mosaic->spatial, &cut)
+                                     : read_gather(cutter, &cut)))
+            return false;
         for (int i = 0; i < mosaic->spatial; i++) {
-            int64_t start, step = axes[i + 2].step;
-            if (step < 1 || step > MAX_BLOCK / phase->step[i] ||
-                !read_start(slice, i + 2, axes[i + 2], &start) || start > INT32_MAX)
+            if (cut.step[i] < 1 || cut.step[i] > MAX_BLOCK / phase->step[i] ||
+                cut.start[i] > INT32_MAX)
                 return false;
-            phase->start[i] = start + phase->start[i] * step;
-            phase->step[i] *= step;
+            phase->start[i] = cut.start[i] + phase->start[i] * cut.step[i];
+            phase->step[i] *= cut.step[i];
         }
-        note_maker(target, slice, mosaic);
-        part = node_input(slice, 0);
+        note_maker(target, cutter, mosaic);
+        part = node_input(cutter, 0);
     }
     return true;
 }
@@ -118,18 +146,18 @@ static bool place_phases(const Node *concat, const Phase *phases, Mosaic *mosaic
 /* The image is the nearest value that all the parts are cut from. */
 static bool read_concat(const Target *target, Node *concat, Mosaic *mosaic) {
     Phase *phases = NEW_ARRAY(node_ir(concat)->space.scratch, Phase, concat->input_count);
-    const Node *slice = value_made_by(node_input(concat, 0), OP_Slice);
+    const Node *cutter = cutter_of(node_input(concat, 0));
     if (axis_within(node_int(concat, "axis", 0), mosaic->spatial + 2) != 1)
         return false;
-    for (int links = 0; slice && links < MAX_CHAIN; links++) {
+    for (int links = 0; cutter && links < MAX_CHAIN; links++) {
         int part = 0;
-        mosaic->image = node_input(slice, 0);
+        mosaic->image = node_input(cutter, 0);
         while (part < concat->input_count &&
                read_phase(target, node_input(concat, part), mosaic, &phases[part]))
             part++;
         if (part == concat->input_count)
             return place_phases(concat, phases, mosaic);
-        slice = value_made_by(mosaic->image, OP_Slice);
+        cutter = cutter_of(mosaic->image);
     }
     return false;
 }

@@ -75,6 +75,15 @@ Ints constant_positions(const Value *indices) {
     return (Ints){positions, (int)tensor->count};
 }
 
+int64_t common_step(Ints positions) {
+    for (int i = 0; i < positions.count; i++)
+        if (positions.items[i] < 0 || positions.items[i] >= INT32_MAX ||
+            (i > 1 && positions.items[i] - positions.items[i - 1] !=
+                          positions.items[1] - positions.items[0]))
+            return 0;
+    return positions.count > 1 ? positions.items[1] - positions.items[0] : 0;
+}
+
 Value *pick_by_slices(Builder *b, Value *x, int axis, Ints positions) {
     Pieces runs = {0};
     const int64_t *at = positions.items;

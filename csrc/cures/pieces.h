@@ -42,6 +42,8 @@ Value *join_pieces(Builder *b, Pieces pieces, int axis);
 Value *cut_span(Builder *b, Value *x, int axis, int64_t start, int64_t end);
 /* The elements of an integer constant of any rank; absent if unknown or too many. */
 Ints constant_positions(const Value *indices);
+/* The step between two or more positions from the front, if it is always the same; or 0. */
+int64_t common_step(Ints positions);
 /* Gather, as a Slice for each run of positions. NULL if there are too many. */
 Value *pick_by_slices(Builder *b, Value *x, int axis, Ints positions);
 /* Gather, unless it would change nothing. */

@@ -1,5 +1,5 @@
 /* Slice from other operators, or from Slices without steps. */
-#include "cures/pieces.h"
+#include "cures/slicing.h"
 
 /* No axis is this long, and sums of such numbers cannot overflow. */
 static const int64_t LONGEST = (int64_t)1 << 60;
@@ -240,6 +240,13 @@ static bool slice_to_window(Node *node, Op op, bool may_be_empty) {
         return replace_if_built(node, build_unit_conv(&b, x, window));
     Attr kernel = attr_ints(b.ir, "kernel_shape", (Ints){(int64_t[]){1, 1, 1}, spatial});
     return replace_node(node, BUILD_WITH(&b, AveragePool, ATTRS(kernel, window), x));
+}
+
+bool remove_steps(Node *slice, int way) {
+    static const Cutter cutters[WAYS_WITHOUT_STEPS] = {NULL, cut_by_reshape, cut_by_flat_reshape,
+                                                       cut_into_pieces};
+    return way ? cut_each_axis(slice, cut_window, cutters[way])
+               : slice_to_window(slice, OP_Conv, false);
 }
 
 static bool slice_to_conv(Node *node, const Attempt *attempt) {

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from graphs import fix, parse
-from target_support import cured, declined, limit, only, refusing, target_file, without
+from graphs import fix, fix_and_compare, parse
+from target_support import cured, declined, limit, obstacles, only, refusing, target_file, without
 
 END = 2**63 - 1
 STEPS = limit("Slice", "steps() != 1")
@@ -175,6 +175,15 @@ def test_yolo_becomes_one_conv(shape, chained, simplify):
     attributes = {a.name: list(a.ints) for a in fixed.model.graph.node[-1].attribute}
     attributes.pop("dilations", None)
     assert attributes == {"kernel_shape": [6, 6], "strides": [2, 2], "pads": [2, 2, 2, 2]}
+
+
+@pytest.mark.parametrize("target", ["rknn", "rknn:1.4", "rknn1", "rknn1:1.4"])
+def test_rknn_takes_yolo_and_any_step(target):
+    """rknn1 1.4 has opset 9, where the Slices first become Gathers."""
+    assert merged(focus("[1, 3, 160, 160]", chained=True), target).ops == ["Conv"]
+    for cut in [(3, 1, END, 2), (1, 0, END, 2), (3, -1, -END, -2)]:
+        fixed = fix_and_compare(sliced("[1, 3, 4, 301]", [cut]), target=target)
+        assert obstacles(fixed.model, target) == []
 
 
 def test_slices_on_the_cpu_are_merged_too():
