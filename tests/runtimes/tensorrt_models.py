@@ -1,0 +1,109 @@
+"""Models from stock PyTorch for the tests of TensorRT, with and without a GPU."""
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from exported import exported_renderer, stock_export
+
+
+def build(name, *arguments):
+    """The model and feeds that the function of this name makes, the same each time."""
+    torch.manual_seed(0)
+    return globals()[name](*arguments)
+
+
+class Formula(nn.Module):
+    def __init__(self, formula, **layers):
+        super().__init__()
+        self.formula, self.layers = formula, nn.ModuleDict(layers)
+
+    def forward(self, *inputs):
+        return self.formula(*inputs, **self.layers)
+
+
+def export(module, shapes, opset, batched=True):
+    names = [f"x{i}" for i in range(len(shapes))]
+    axes = {name: {0: "batch"} for name in names if batched}
+    inputs = tuple(torch.randn(shape) for shape in shapes)
+    return stock_export(module, inputs, opset, input_names=names, dynamic_axes=axes)
+
+
+def renderer():
+    return exported_renderer(20)
+
+
+def spatial_transformer():
+    def formula(image, locate):
+        theta = locate(image.flatten(1)).view(-1, 2, 3)
+        grid = F.affine_grid(theta, image.shape, align_corners=False)
+        return F.grid_sample(image, grid, align_corners=False)
+
+    return export(Formula(formula, locate=nn.Linear(192, 6)), [(2, 3, 8, 8)], 20, batched=False)
+
+
+def volume_registration():
+    def formula(volume, flow):
+        grid = flow(volume).tanh().permute(0, 2, 3, 4, 1)
+        return F.grid_sample(volume, grid, align_corners=True)
+
+    return export(Formula(formula, flow=nn.Conv3d(2, 3, 3, padding=1)), [(2, 2, 4, 5, 6)], 20)
+
+
+def message_passing():
+    edges = torch.tensor([[0, 1, 2, 3, 3, 4], [1, 2, 1, 1, 4, 0]])
+
+    def formula(nodes, message):
+        messages = message(nodes[edges[0]])
+        return nodes.index_put((edges[1],), messages, accumulate=True)
+
+    return export(Formula(formula, message=nn.Linear(8, 8)), [(5, 8)], 16, batched=False)
+
+
+def dilated_pooling():
+    layers = nn.Conv2d(3, 4, 3), nn.ReLU(), nn.MaxPool2d(2, 1, dilation=2), nn.Conv2d(4, 2, 1)
+    return export(nn.Sequential(*layers), [(2, 3, 12, 12)], 13)
+
+
+def pooling_with_indices():
+    def formula(image, encode):
+        pooled, where = F.max_pool2d(encode(image), 2, return_indices=True)
+        return pooled, where
+
+    return export(Formula(formula, encode=nn.Conv2d(3, 4, 3, padding=1)), [(2, 3, 8, 8)], 13)
+
+
+def squeezed_scores():
+    def formula(tokens, score):
+        scores = score(tokens.view(tokens.size(0), -1, 8))
+        return scores.view(scores.size(0), scores.size(1), -1).squeeze(2).softmax(1)
+
+    return export(Formula(formula, score=nn.Linear(8, 1)), [(2, 32)], 13)
+
+
+def bilinear_form():
+    def formula(left, right, project):
+        return torch.einsum("bI,bJ->bIJ", project(left), right).flatten(1)
+
+    return export(Formula(formula, project=nn.Linear(8, 4)), [(2, 8), (2, 3)], 13)
+
+
+def small_cnn(batched):
+    features = nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2)
+    head = nn.Upsample(scale_factor=2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 4)
+    return export(nn.Sequential(*features, *head), [(2, 3, 8, 8)], 13, batched)
+
+
+def transformer_block(batched):
+    def formula(x, norm, project, mix):
+        q, k, v = project(norm(x)).view(x.size(0), -1, 3, 2, 8).permute(2, 0, 3, 1, 4).unbind(0)
+        heads = (q @ k.transpose(-1, -2) / 8**0.5).softmax(-1) @ v
+        return (x + F.gelu(mix(heads.transpose(1, 2).flatten(2))))[:, 1:]
+
+    layers = {"norm": nn.LayerNorm(16), "project": nn.Linear(16, 48), "mix": nn.Linear(16, 16)}
+    return export(Formula(formula, **layers), [(2, 5, 16)], 13, batched)
+
+
+def lstm(batched):
+    layer = nn.LSTM(6, 8, batch_first=True, bidirectional=True)
+    return export(Formula(lambda x, layer: layer(x)[0], layer=layer), [(2, 5, 6)], 13, batched)
