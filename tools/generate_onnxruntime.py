@@ -40,8 +40,7 @@ NAMES = [version.rpartition(".")[0] for version in VERSIONS]
 OLDEST_OPSET = 7
 
 NO_KERNEL = re.compile(
-    "Could not find an implementation|Failed to find kernel|Kernel not found|is deprecated|"
-    r"is not currently registered|Unsupported value attribute|input parameter \(_inlfunc"
+    "Could not find an implementation|Failed to find kernel|Kernel not found|is deprecated"
 )
 NO_SCHEMA = re.compile("No Op registered|is not a registered function")
 USUAL_TYPES = ["float", "int64", "uint8", "bool"]
@@ -132,7 +131,9 @@ def _node_model(schema: OpSchema, opset: int, types: dict[str, str]) -> bytes:
         names.pop()
     outputs = [f"out{i}" for i in range(max(schema.min_output, 1))]
     node = helper.make_node(schema.name, names, outputs, **_attributes(schema, types))
-    return _model(node, inputs, opset)
+    # Before opset 6 it cannot cast float16, whatever the operator.
+    is_current = opset < OLDEST_OPSET and get_schema(schema.name, OLDEST_OPSET).since_version == opset
+    return _model(node, inputs, OLDEST_OPSET if is_current else opset)
 
 
 def _usual(allowed: list[str]) -> str:
@@ -174,6 +175,13 @@ def _probes(schema: OpSchema, opset: int) -> Iterator[tuple[Probe, list[bytes]]]
                 yield key, list(models)
 
 
+def _shows_gap(error: str, usual_error: str) -> bool:
+    """A probe may be invalid in itself, so not every error counts."""
+    is_valid = not usual_error or bool(NO_KERNEL.search(usual_error))
+    is_due_to_type = is_valid and bool(error) and "InferenceError" not in error
+    return is_due_to_type or bool(NO_KERNEL.search(error))
+
+
 class Release:
     def __init__(self, folder: Path, version: str, old_python: str) -> None:
         self._folder = folder / version
@@ -205,7 +213,7 @@ class Release:
             )
             listed, *answers = map(json.loads, reply.stdout.splitlines())
             kernels = {tuple(kernel) for kernel in listed}
-            # Old releases crash on some operands without a shape, which says nothing of kernels.
+            # Old releases crash on some operands without a shape and on some functions.
             errors.update(zip(new, [*answers, "crash"]))
             file.write_bytes(pickle.dumps((errors, kernels)))
         return [errors[digest] for digest in digests], kernels
@@ -222,8 +230,11 @@ class Release:
 
     def lacks(self, probes: dict[Probe, list[bytes]]) -> dict[Probe, bool]:
         reachable = {key: models for key, models in probes.items() if key.since <= self.opset}
-        errors = self.ask(reachable)[0]
-        return {key: bool(NO_KERNEL.search(error)) for key, error in zip(reachable, errors)}
+        errors = dict(zip(reachable, self.ask(reachable)[0]))
+        return {
+            key: _shows_gap(error, errors[key._replace(operand="", dtype="")])
+            for key, error in errors.items()
+        }
 
     def known_of(self, candidates: set[tuple[str, str]]) -> set[tuple[str, str]]:
         """Those of a later release's kernels that it has a schema for."""

@@ -1,7 +1,5 @@
 /* Ways around the integer types that TensorRT lacks. */
 #include "cures/cures.h"
-#include "targets/tensorrt.h"
-#include "targets/words.h"
 
 /* Whether each element is known to fit the type, since it was cast from one that does. */
 static bool came_from_narrower(const Value *value, int dtype) {
@@ -79,37 +77,5 @@ static bool cast_through_float(Node *node, const Attempt *attempt) {
 const Cure tensorrt_forms_cures[] = {
     {OP_Cast, "skip-narrow-type", skip_narrow_type, 0},
     {OP_Cast, "cast-through-float", cast_through_float, 0},
-    {0},
-};
-
-static bool lacks_int64(const Target *target) {
-    Version version;
-    return target->runtime == &tensorrt_runtime &&
-           parse_version(target->release.version, &version) &&
-           releases_include(TENSORRT_WITHOUT_INT64, version);
-}
-
-/* No axis of an engine is longer than int32 can count, so the slice stays the same. */
-static bool clamp_slice_bounds(Node *node, const Attempt *attempt) {
-    Builder b = builder_at(node);
-    bool changed = false;
-    for (int i = 1; i <= 2 && lacks_int64(attempt->target); i++) {
-        const Value *bounds = node_input(node, i);
-        Ints numbers = bounds && bounds->type.dtype == DT_INT64 ? value_ints(bounds) : (Ints){0};
-        int64_t *clamped = NEW_ARRAY(b.ir->space.scratch, int64_t, numbers.count);
-        bool differs = false;
-        for (int j = 0; j < numbers.count; j++) {
-            clamped[j] = max_int(min_int(numbers.items[j], INT32_MAX), INT32_MIN);
-            differs |= clamped[j] != numbers.items[j];
-        }
-        if (differs)
-            node_set_input(node, i, build_ints(&b, (Ints){clamped, numbers.count}));
-        changed |= differs;
-    }
-    return changed;
-}
-
-const Cure tensorrt_courtesies[] = {
-    {OP_Slice, "clamp-slice-bounds", clamp_slice_bounds, 0},
     {0},
 };

@@ -34,8 +34,11 @@ const Limit tensorrt_limits[] = {
     {"Abs Add ArgMax ArgMin Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Neg "
      "ReduceMax ReduceMin Sub",
      "", REFUSED, "type(in0) == int8", "it has int8 only for quantized floats"},
-    {"*", TENSORRT_WITHOUT_INT64, WRONG, "loses_int64()",
+    {"*", "..8.6", WRONG, "loses_int64()",
      "it clamps int64 constants to the range of int32"},
+    {"Slice", "..8.6", RISKY,
+     "values([in1, in2]) > 2147483647 or values([in1, in2]) < -2147483648",
+     "it clamps the bounds to the range of int32, with a warning"},
     {"* input", "", REFUSED, "rank(ins) > 8 or rank(outs) > 8", "its tensors have at most 8 axes"},
     {"input output", "", REFUSED, "kind(in0) != 'tensor'", "it has only tensors"},
     {"input", "", REFUSED, "kind(in0) == 'tensor' and not known(rank(in0))",

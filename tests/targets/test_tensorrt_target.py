@@ -108,8 +108,8 @@ def largest_integer(model):
 def test_slice_bounds_are_clamped_for_releases_without_int64(start, end, step):
     text = "(float[n, k] x) => (float[n, m] y) { y = Slice(x, a, b, axis, s) }"
     model = parse(text, 13, a=[start], b=[end], axis=[1], s=[step])
-    fixed = fix_and_compare(model, sizes=[{"k": 1}, {"k": 6}], target="tensorrt:8.6")
-    assert fixed.fired["clamp-slice-bounds"] == 1
+    assert verdicts(model, "tensorrt:8.6") == ["risk Slice"]
+    fixed = cured(model, "tensorrt:8.6", "clamp-to-int32", sizes=[{"k": 1}, {"k": 6}])
     assert largest_integer(fixed.model) <= 2**31
     assert largest_integer(fix(model, target="tensorrt:9.0").model) == abs(end)
 
