@@ -96,7 +96,7 @@ static bool follow_slice(Node *slice, Line *line) {
 }
 
 static bool trace_line(const Value *value, int steps_left, Line *line) {
-    const Tensor *tensor = load_constant(value);
+    const Tensor *tensor = value->type.dims ? load_constant(value) : NULL;
     Node *maker = value->producer;
     if (tensor)
         return read_constant_line(value->graph->ir, tensor, tensor->rank, 0, line);

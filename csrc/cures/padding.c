@@ -46,12 +46,13 @@ static bool read_margins(Builder *b, Node *node, Margins *margins) {
             return false;
         /* A crop that is longer than the axis eats into the margin on the other side. */
         int64_t crop = max_int(-before, 0) + max_int(-after, 0), size = fixed_size(x, axis);
-        if (size >= 0 && crop > size)
+        int64_t excess = size < 0 ? 0 : max_int(crop - size, 0);
+        if (excess && (!has_mode(&margin, "constant") || excess > max_int(before, after)))
             return false;
         x = cut_span(b, x, axis, max_int(-before, 0), after < 0 ? after : INT64_MAX);
         margin.axis = axis;
-        margin.before = max_int(before, 0);
-        margin.after = max_int(after, 0);
+        margin.before = max_int(before - excess, 0);
+        margin.after = max_int(after - excess, 0);
         if (margin.before || margin.after)
             margins->items[margins->count++] = margin;
     }

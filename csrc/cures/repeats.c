@@ -157,7 +157,7 @@ static bool expand_by_broadcasting(Node *node, const Attempt *attempt) {
         return false;
     bool is_fixed = read_repeats(&b, node, &repeats);
     for (int axis = 0; is_fixed && axis < repeats.rank; axis++)
-        is_fixed = !repeats.times[axis] || (fixed_count(repeats.times[axis]) >= 0 &&
+        is_fixed = !repeats.times[axis] || (fixed_count(repeats.times[axis]) > 0 &&
                                             fixed_count(repeats.times[axis]) <= MAX_TABLE_ELEMENTS);
     x = build_cast(&b, x, working);
     if (!is_fixed) {

@@ -88,7 +88,7 @@ static bool cut_each_axis(Node *node, Cutter plain, Cutter strided) {
     for (int has_step = 0; has_step < 2; has_step++)
         for (const Cut *cut = cuts.items; x && cut < cuts.items + cuts.count; cut++)
             if ((cut->step != 1) == has_step)
-                x = (has_step ? strided : plain)(&b, x, cut);
+                x = x->type.dims ? (has_step ? strided : plain)(&b, x, cut) : NULL;
     return replace_if_built(node, x);
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphs import parse
+from graphs import fix_and_compare, parse
 from target_support import cured, declined, limit, only, refusing, without
 
 SCATTERS = "Scatter ScatterElements ScatterND"
@@ -124,7 +124,8 @@ def test_constant_targets_that_form_no_grid():
     target = only("Slice Concat Reshape Add")
     diagonal = [[0, 1], [1, 2], [3, 0]]
     cured(scatter_nd(diagonal), target, "scatter-to-concat")
-    declined(scatter_nd([[1], [3], [1]], "add"), target, "ScatterND")
+    declined(scatter_nd([[1], [3], [1]], "mul"), target, "ScatterND")
+    fix_and_compare(scatter_nd([[1], [3], [1]], "add"), target=target)
     body = "y = Scatter <axis = 1> (x, i, u)"
     old = graph("float[2, 3] x, float[2, 1] u", 2, body, 9, i=[[2], [0]])
     cured(old, without(SCATTERS), "scatter-to-concat")

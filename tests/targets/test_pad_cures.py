@@ -96,6 +96,10 @@ def test_dynamic_sizes(mode, opset):
     cured(model, NO_PAD, "pad-to-concat", sizes=[{"h": 21, "w": 10}, {"n": 1, "h": 24, "w": 11}])
 
 
+def test_a_crop_that_is_longer_than_the_axis():
+    cured(padded([0, -4, 0, 3], shape="[2, 3]", fill=2), NO_PAD, "pad-to-concat")
+
+
 def test_amounts_that_are_computed():
     text = "(float[n, 4] x, int64[4] pads, float fill) => (float[?, ?] y) { y = Pad(x, pads, fill) }"
     for pads in [[1, 0, 2, 3], [-1, 2, 0, -3]]:
