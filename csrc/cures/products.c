@@ -23,7 +23,7 @@ static Value *flipped_if(Builder *b, Value *matrix, bool flips) {
 static bool read_terms(Builder *b, const Node *node, bool right_is_transposed, Terms *terms) {
     double alpha = node_float(node, "alpha", 1), beta = node_float(node, "beta", 1);
     int dtype = in_type(node, 0)->dtype;
-    if (unfit_for_formula(node, 0) || !is_factor_for(alpha, dtype) || !is_factor_for(beta, dtype))
+    if (unfit_for_formula(node, 0) || !type_has_rank(&node->outputs[0]->type, 2) || !is_factor_for(alpha, dtype) || !is_factor_for(beta, dtype))
         return false;
     bool flips_right = (node_int(node, "transB", 0) != 0) != right_is_transposed;
     *terms = (Terms){flipped_if(b, node_input(node, 0), node_int(node, "transA", 0)),

@@ -133,13 +133,19 @@ static double within(const ResizedAxis *axis, double x) {
     return fmin(fmax(x, 0), (double)axis->before - 1);
 }
 
+/* Whether float32 may have moved the source off a multiple of one half. */
+static bool is_near_step(double x) {
+    return fabs(x - round(2 * x) / 2) < 1e-6;
+}
+
 /* The source, in a form that is equal wherever the result is. NaN where it is extrapolated. */
 static double position_of(Method method, const ResizedAxis *axis, int64_t index) {
     double x = source_of(method.placement, axis, index);
     if (method.placement == CROP && within(axis, x) != x)
         return (double)NAN;
     if (method.filter == NEAREST) {
-        const double rounded[] = {ceil(x - 0.5), floor(x), floor(x + 0.5), ceil(x)};
+        double snapped = is_near_step(x) ? round(2 * x) / 2 : x; /* as onnxruntime finds ties */
+        const double rounded[] = {ceil(snapped - 0.5), floor(x), floor(snapped + 0.5), ceil(x)};
         return within(axis, rounded[method.rounding]);
     }
     return method.filter == LINEAR && !method.antialiases ? within(axis, x) : x;
@@ -149,8 +155,14 @@ static bool positions_agree(Method a, const ResizedAxis *x, Method b, const Resi
     const double rounding_error = 3e-7;
     if (a.antialiases && fabs((double)x->scale / y->scale - 1) > rounding_error)
         return false;
+    bool rounds_anew = b.filter == NEAREST && (a.placement != b.placement || a.rounding != b.rounding);
     for (int64_t i = 0; i < x->after; i++) {
-        double position = position_of(a, x, i);
+        double position = position_of(a, x, i), source = source_of(b.placement, y, i);
+        /* Runtimes differ on a tie that float32 misses, so no new method may depend on one. */
+        bool is_halfway = fabs(source - round(source)) > 0.25;
+        if (rounds_anew && is_halfway == (b.rounding == PREFER_FLOOR || b.rounding == PREFER_CEIL) &&
+            is_near_step(source) && 2 * source != round(2 * source))
+            return false;
         if (!(fabs(position - position_of(b, y, i)) <= rounding_error * (fabs(position) + 1)))
             return false;
     }

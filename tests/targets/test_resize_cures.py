@@ -170,6 +170,11 @@ def test_any_static_resize_is_gathered_or_multiplied(seed):
     cured(model, *(BY_GATHER if seed % 2 else BY_MATMUL))
 
 
+def test_a_tie_that_float32_misses_is_still_a_tie():
+    options = {"transform": "asymmetric", "nearest_mode": "round_prefer_ceil"}
+    cured(resize("1, 1, 7, 13", None, [1, 1, 8, 14], **options), *BY_GATHER)
+
+
 @pytest.mark.parametrize("way", [BY_GATHER, BY_MATMUL])
 def test_a_constant_crop_extrapolates(way):
     options = {"mode": "linear", "extrapolation_value": 7.0, "transform": "tf_crop_and_resize"}
