@@ -5,11 +5,11 @@
 enum { MAX_TRACED_NODES = 16, NO_AXIS = -1 };
 
 const Combination *read_combination(const Node *scatter) {
-    static const Combination all[] = {{"none", OP_Identity, OP_Identity},
-                                      {"add", OP_Add, OP_ReduceSum},
-                                      {"mul", OP_Mul, OP_ReduceProd},
-                                      {"max", OP_Max, OP_ReduceMax},
-                                      {"min", OP_Min, OP_ReduceMin}};
+    static const Combination all[] = {{"none", OP_Identity, OP_Identity, 0},
+                                      {"add", OP_Add, OP_ReduceSum, 16},
+                                      {"mul", OP_Mul, OP_ReduceProd, 16},
+                                      {"max", OP_Max, OP_ReduceMax, 18},
+                                      {"min", OP_Min, OP_ReduceMin, 18}};
     int dtype = in_type(scatter, 0)->dtype;
     size_t count = dtype_is_float(dtype) || dtype_is_integer(dtype) ? COUNT_OF(all) : 1;
     for (size_t i = 0; i < count; i++)

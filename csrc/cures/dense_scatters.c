@@ -69,6 +69,43 @@ static bool scatter_by_comparing(Node *node, const Attempt *attempt) {
     return result && !replace_by_rows(&b, node, result, rows.moved_axis);
 }
 
+static bool would_be_sorted(const Node *node, Goal goal) {
+    bool scatters = node->op == OP_ScatterND || node->op == OP_ScatterElements;
+    const Combination *combination = scatters && !node->fault ? read_combination(node) : NULL;
+    return combination && node_output(node, 0) && goal.opset < combination->since;
+}
+
+static bool target_can_sort(Node *scatter) {
+    Builder b = dialect_at(scatter);
+    Trial trial = trial_open(scatter);
+    RowScatter rows;
+    bool can = scatter_as_rows(&b, scatter, &rows) != NULL;
+    if (!can) {
+        Value *count = build_size(&b, rows.targets, 0);
+        Node *sort = build_node(&b, OP_TopK, VALUES(rows.targets, count),
+                                ATTRS(attr_int(b.ir, "axis", 0)), 2);
+        can = effect_on(b.ir->target, sort) <= ON_CPU;
+    }
+    trial_undo(&trial);
+    return can;
+}
+
+void avoid_sorting_scatters(Graph *graph, Goal goal) {
+    Ir *ir = graph->ir;
+    FOR_NODES (node, graph) {
+        for (int i = 0; i < node->subgraph_count; i++)
+            avoid_sorting_scatters(node->subgraphs[i].graph, goal);
+        bool is_done = !would_be_sorted(node, goal) || target_can_sort(node);
+        for (int variant = 0; !is_done && variant < 2; variant++) {
+            Trial trial = trial_open(node);
+            is_done = scatter_by_comparing(node, &(Attempt){ir->target, goal, variant});
+            if (is_done)
+                ir_note_change(ir, "scatter-by-comparing");
+            (is_done ? trial_keep : trial_undo)(&trial);
+        }
+    }
+}
+
 const Cure dense_scatters_cures[] = {
     {OP_ScatterND, "scatter-by-comparing", scatter_by_comparing, 2},
     {OP_ScatterElements, "scatter-by-comparing", scatter_by_comparing, 2},

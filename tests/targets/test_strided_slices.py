@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from graphs import fix, fix_and_compare, parse
+from graphs import assert_close, fix, parse, random_inputs, run
 from target_support import cured, declined, limit, obstacles, only, refusing, target_file, without
 
 END = 2**63 - 1
@@ -180,10 +180,12 @@ def test_yolo_becomes_one_conv(shape, chained, simplify):
 @pytest.mark.parametrize("target", ["rknn", "rknn:1.4", "rknn1", "rknn1:1.4"])
 def test_rknn_takes_yolo_and_any_step(target):
     """rknn1 1.4 has opset 9, where the Slices first become Gathers."""
-    assert merged(focus("[1, 3, 160, 160]", chained=True), target).ops == ["Conv"]
-    for cut in [(3, 1, END, 2), (1, 0, END, 2), (3, -1, -END, -2)]:
-        fixed = fix_and_compare(sliced("[1, 3, 4, 301]", [cut]), target=target)
-        assert obstacles(fixed.model, target) == []
+    cuts = [(3, 1, END, 2), (1, 0, END, 2), (3, -1, -END, -2)]
+    for model in [*(sliced("[1, 3, 4, 301]", [cut]) for cut in cuts), focus("[1, 3, 160, 160]")]:
+        fixed, feeds = fix(model, target=target), random_inputs(model)
+        assert [f for f in obstacles(fixed.model, target) if f.op] == []
+        assert_close(run(fixed.model, feeds), run(model, feeds), atol=1e-4)
+    assert fixed.ops == ["Conv"]
 
 
 def test_slices_on_the_cpu_are_merged_too():
