@@ -9,7 +9,8 @@ from target_support import cured, declined, limit, obstacles, refusing, target_f
 
 INT64 = np.iinfo(np.int64)
 NO_WIDE = target_file(
-    *(limit("*", f"type(in{i}) == int64 and abs(values(in{i})) > 2147483648") for i in range(5))
+    *(limit("*", f"type(in{i}) == int64 and abs(values(in{i})) > 2147483648") for i in range(5)),
+    unsupported=["ConstantOfShape"],
 )
 
 
