@@ -6,6 +6,8 @@
 
 #include "targets/condition.h"
 
+enum { MAX_RELAX_STEPS = 256 };
+
 typedef enum RelaxForm {
     RELAX_UNKNOWN, /* the search gave up */
     RELAX_CONSTANT,
@@ -15,5 +17,21 @@ typedef enum RelaxForm {
 } RelaxForm;
 
 RelaxForm relax_form(const Value *value);
+/* Whether the input is a size or a shape, and the operator takes neither there. */
+bool needs_tensor_at(const Node *node, int index);
+
+/* The elements of a small integer scalar or vector, of which any may be NULL; or none. */
+DimList sizes_listed_in(const Value *value);
+/* The first position of a size among the known elements, or the axes, of a value; or -1. */
+int element_equal_to(const Value *list, Dim size);
+int axis_of_size(const Value *value, Dim size);
+
+/* For a Concat or a node that broadcasts, along an axis that is counted from the end, from 1: the
+ * input whose size Relax knows best, or -1; and whether it cannot prove another's the same. */
+int leading_input(const Node *node, int from_end);
+bool input_clashes(const Node *node, int index, int leader, int from_end);
+
+/* Whether a bound of a Slice along an axis of this size certainly lies outside 0 to that size. */
+bool bound_is_outside(Dim bound, Dim size);
 
 extern const Fact tvm_facts[];
