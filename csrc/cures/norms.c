@@ -1,5 +1,6 @@
 /* Softmax and the normalizations. Statistics are never kept in 16 bits, where squares overflow. */
 #include "cures/along.h"
+#include "cures/formulas.h"
 #include "lower/coordinates.h"
 
 enum { MOST_PARAMETERS = 1 << 20, NEWEST_MEAN_VARIANCE = 29 };
@@ -26,9 +27,8 @@ static bool softmax_by_logarithm(Node *node, const Attempt *attempt) {
     return replace_node(node, BUILD(&b, Exp, logarithm));
 }
 
-/* A vector of zeros stays as it is. */
+/* A vector of zeros stays as it is. Variant 1 needs no comparison for that. */
 static bool decompose_lp(Node *node, const Attempt *attempt) {
-    (void)attempt;
     int64_t p = node_int(node, "p", 2);
     if ((p != 1 && p != 2) || unfit_for_formula(node, 0))
         return false;
@@ -36,7 +36,8 @@ static bool decompose_lp(Node *node, const Attempt *attempt) {
     Value *x = widened(&b, node, 0), *terms = p == 1 ? BUILD(&b, Abs, x) : BUILD(&b, Mul, x, x);
     Value *norm = build_reduce(&b, OP_ReduceSum, terms, INTS(node_int(node, "axis", -1)), true);
     norm = p == 1 ? norm : BUILD(&b, Sqrt, norm);
-    Value *is_zero = BUILD(&b, Equal, norm, build_number_like(&b, x, 0));
+    Value *is_zero = attempt->variant ? plus_number(&b, negated(&b, step_above_zero(&b, norm)), 1)
+                                      : BUILD(&b, Equal, norm, build_number_like(&b, x, 0));
     norm = BUILD(&b, Add, norm, build_cast(&b, is_zero, x->type.dtype));
     return replace_narrowed(&b, node, BUILD(&b, Div, x, norm));
 }
@@ -214,7 +215,7 @@ const Cure norms_cures[] = {
     {OP_Softmax, "decompose", softmax_by_logarithm, 0},
     {OP_Softmax, "decompose", softmax_by_reductions, 0},
     {OP_LogSoftmax, "decompose", softmax_by_reductions, 0},
-    {OP_LpNormalization, "decompose", decompose_lp, 0},
+    {OP_LpNormalization, "decompose", decompose_lp, 2},
     {OP_MeanVarianceNormalization, "decompose", decompose_mean_variance, 0},
     {OP_BatchNormalization, "change-norm-rank", change_spatial_rank, 1},
     {OP_BatchNormalization, "decompose", decompose_batch, 0},

@@ -48,8 +48,8 @@ def test_an_old_softmax_is_flattened_for_a_target_that_would_not():
 
 def test_a_zero_vector_has_no_direction():
     feeds = {"x": np.float32([[0, 0], [3, -4]])}
-    target = without("LpNormalization")
-    cured(model_of("LpNormalization(x)", "n, 2"), target, "decompose", feeds=feeds)
+    for target in without("LpNormalization Cast Where"), without("LpNormalization"):
+        cured(model_of("LpNormalization(x)", "n, 2"), target, "decompose", feeds=feeds)
     declined(model_of("LpNormalization<p = 3>(x)"), target, "LpNormalization")
 
 
