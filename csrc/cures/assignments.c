@@ -1,4 +1,5 @@
-/* Scatters whose targets are known, such as PyTorch's `x[:, 2:4] = y`, and one scatter as another. */
+/* Scatters whose targets are known, such as PyTorch's `x[:, 2:4] = y`, and one scatter as another.
+ */
 #include "cures/scatters.h"
 #include "passes/passes.h"
 

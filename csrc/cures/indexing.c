@@ -1,8 +1,6 @@
 /* Operators that pick elements. */
 #include "cures/slicing.h"
 
-
-
 /* The sizes that the indices count in, ready to be added to them; or NULL. */
 static Value *build_index_bounds(Builder *b, const Node *node) {
     Value *data = node_input(node, 0);
@@ -78,8 +76,9 @@ static bool gather_to_strided_slice(Node *node, const Attempt *attempt) {
     if (!step || step == 1 || (!attempt->variant && attempt->goal.opset < 10))
         return false;
     int64_t end = at.items[at.count - 1] + (step > 0 ? 1 : -1);
-    Value *picked = build_slice(&b, node_input(node, 0), INTS(at.items[0]),
-                                INTS(end < 0 ? INT64_MIN : end), INTS(front_axis_of(node)), INTS(step));
+    Value *picked =
+        build_slice(&b, node_input(node, 0), INTS(at.items[0]), INTS(end < 0 ? INT64_MIN : end),
+                    INTS(front_axis_of(node)), INTS(step));
     Node *slice = picked->producer;
     return !slice->fault && replace_by_picked(&b, node, picked) &&
            (!attempt->variant || remove_steps(slice, attempt->variant - 1));
@@ -147,8 +146,8 @@ static bool one_hot_by_comparing(Node *node, const Attempt *attempt) {
     if (may_wrap)
         is_hot = BUILD(&b, Or, is_hot, BUILD(&b, Equal, indices, BUILD(&b, Sub, classes, depth)));
     const Tensor *known = value_tensor(values);
-    if (known && known->count == 2 && tensor_double(known, 0) == 0 && tensor_double(known, 1) == 1 &&
-        !attempt->variant)
+    if (known && known->count == 2 && tensor_double(known, 0) == 0 &&
+        tensor_double(known, 1) == 1 && !attempt->variant)
         return replace_node(node, build_cast(&b, is_hot, values->type.dtype));
     if (attempt->variant)
         return replace_node(node, build_gather(&b, values, build_cast(&b, is_hot, DT_INT32), 0));

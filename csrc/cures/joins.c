@@ -1,8 +1,6 @@
 /* Split and Concat. */
 #include "cures/pieces.h"
 
-
-
 /* As a count. It does not hold for the last part, which may be smaller. */
 static Value *build_part_size(Builder *b, Node *node, int index) {
     Value *sizes = node_input(node, 1);
@@ -69,7 +67,7 @@ static bool concat_in_groups(Node *node, const Attempt *attempt) {
         return false;
     for (int i = 0; i < node->input_count; i++)
         add_piece(&b, &level, node_input(node, i));
-    while (level.count > 1) {
+    while (level.count > width) {
         Pieces next = {0};
         for (size_t at = 0; at < level.count; at += width) {
             size_t count = level.count - at < width ? level.count - at : width;
@@ -80,7 +78,7 @@ static bool concat_in_groups(Node *node, const Attempt *attempt) {
         }
         level = next;
     }
-    return replace_node(node, level.items[0]);
+    return replace_node(node, join_pieces(&b, level, axis));
 }
 
 static bool concat_in_view(Node *node, const Attempt *attempt) {

@@ -7,7 +7,8 @@
 #include "passes/passes.h"
 
 /* For each weight of one filter over the image, the weight over the mosaic that it is. */
-static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *kernel, int64_t groups) {
+static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *kernel,
+                            int64_t groups) {
     int64_t channels = mosaic->channels / groups, taps = 1;
     for (int i = 0; i < mosaic->spatial; i++)
         taps *= kernel[i];
@@ -18,10 +19,10 @@ static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *ker
         if (mosaic->places[i] - i / channels * channels != mosaic->places[i % channels] ||
             mosaic->places[i % channels] >= channels)
             return (Ints){0};
-    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, channels * taps);
+    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, channels *taps);
     for (int64_t from = 0; from < channels * taps; from++) {
         int64_t place = mosaic->places[from / taps], tap = from % taps, to = 0, scale = 1;
-        for (int i = mosaic->spatial - 1; i >= 0; i--) {
+        for (int i = (int)min_int(mosaic->spatial, MAX_SPATIAL) - 1; i >= 0; i--) {
             to += (tap % kernel[i] * mosaic->block[i] + place % mosaic->block[i]) * scale;
             scale *= kernel[i] * mosaic->block[i];
             tap /= kernel[i];
@@ -32,17 +33,18 @@ static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *ker
     return (Ints){sources, (int)(channels * taps)};
 }
 
-/* A Conv over blocks is a Conv over their pixels, with kernel, strides and pads that much larger. */
+/* A Conv over blocks is a Conv over their pixels, with kernel, strides and pads that much larger.
+ */
 static bool merge_mosaic(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *weights = node_input(node, 1);
     Mosaic mosaic;
     Pool pool;
-    int64_t shape[MAX_SPATIAL + 2];
+    int64_t shape[MAX_RANK] = {0};
     int64_t groups = node_int(node, "group", 1), *kernel = shape + 2;
     if (!read_mosaic(attempt->target, node_input(node, 0), &mosaic) || !mosaic.is_in_the_way ||
-        !type_has_rank(&weights->type, mosaic.spatial + 2) ||
-        !type_is_static(&weights->type, shape) || shape[0] < 1 || groups < 1 ||
+        !type_has_rank(in_type(node, 1), mosaic.spatial + 2) ||
+        !type_is_static(in_type(node, 1), shape) || shape[0] < 1 || groups < 1 ||
         mosaic.channels / mosaic.area % groups || shape[1] != mosaic.channels / groups ||
         !read_windows(node, &pool) || pool.is_dilated)
         return false;
@@ -64,7 +66,8 @@ static bool merge_mosaic(Node *node, const Attempt *attempt) {
         window->reach *= mosaic.block[i];
     }
     weights = build_reshape(&b, weights, INTS(shape[0], sources.count));
-    weights = build_reshape(&b, pick_by_gather(&b, weights, 1, sources), (Ints){shape, spatial + 2});
+    weights =
+        build_reshape(&b, pick_by_gather(&b, weights, 1, sources), (Ints){shape, spatial + 2});
     node_set_input(node, 0, build_covered_part(&b, &mosaic));
     node_set_input(node, 1, weights);
     write_windows(node, &pool);

@@ -202,8 +202,7 @@ static bool peel(Strides *strides, Dim size, Dim distance) {
         return true;
     if (last < 0 || !dim_equal(strides->distances[last], distance))
         return false;
-    Dim rest =
-        dim_equal(strides->sizes[last], size) ? NULL : dim_div(strides->sizes[last], size);
+    Dim rest = dim_equal(strides->sizes[last], size) ? NULL : dim_div(strides->sizes[last], size);
     if (rest && !dim_equal(dim_mul(rest, size), strides->sizes[last]))
         return false;
     strides->count -= dim_equal(strides->sizes[last], size);
@@ -295,7 +294,8 @@ bool read_mosaic(const Target *target, Value *value, Mosaic *mosaic) {
 Value *build_covered_part(Builder *b, const Mosaic *mosaic) {
     Value *x = mosaic->image;
     for (int i = 0; i < mosaic->spatial; i++) {
-        x = cut_span(b, x, i + 2, mosaic->start[i], mosaic->end[i] < 0 ? INT64_MAX : mosaic->end[i]);
+        x = cut_span(b, x, i + 2, mosaic->start[i],
+                     mosaic->end[i] < 0 ? INT64_MAX : mosaic->end[i]);
         if (mosaic->end[i] < 0) {
             Value *block = count_of(b, mosaic->block[i]);
             Value *blocks = count_quotient(b, build_size(b, x, i + 2), block);

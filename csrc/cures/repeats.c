@@ -1,7 +1,8 @@
 /* Tile and Expand from each other, from Concat or Gather, and by broadcasting. */
 #include "cures/pieces.h"
 
-/* The input at the output's rank, and how often each axis is repeated: a count, or NULL for once. */
+/* The input at the output's rank, and how often each axis is repeated: a count, or NULL for once.
+ */
 typedef struct Repeats {
     Value *x, *times[MAX_RANK];
     int rank;
@@ -22,7 +23,9 @@ static bool read_repeats(Builder *b, const Node *node, Repeats *repeats) {
     if (!x->type.dims || !to->dims || !value_list(list).items || listed > rank || added < 0)
         return false;
     *repeats = (Repeats){added ? build_unsqueeze(b, x, axes_between(b, 0, added)) : x, {0}, rank};
-    for (int axis = rank - listed; axis < rank; axis++) {
+    for (int axis = 0; axis < rank; axis++) {
+        if (axis < rank - listed)
+            continue;
         Dim size = axis < added ? dim_of(node, 1) : x->type.dims[axis - added];
         if (node->op == OP_Tile || dim_is(size, 1))
             repeats->times[axis] = read_times(b, list, axis - (rank - listed));
@@ -66,7 +69,7 @@ static Value *repeat_by_gather(Builder *b, Value *x, int axis, Value *times) {
     int64_t size = fixed_size(x, axis), count = fixed_count(times);
     if (size < 1 || count < 0 || count > MAX_TABLE_ELEMENTS / size)
         return NULL;
-    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, size * count + 1);
+    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, size *count + 1);
     for (int64_t i = 0; i < size * count; i++)
         sources[i] = i % size;
     return pick_by_gather(b, x, axis, (Ints){sources, (int)(size * count)});
@@ -150,7 +153,9 @@ static bool expand_by_broadcasting(Node *node, const Attempt *attempt) {
     Builder b = dialect_at(node);
     Value *x = node_input(node, 0), *shape = node_input(node, 1);
     int dtype = x->type.dtype, working = working_integer(dtype);
-    Op op = dtype == DT_BOOL ? attempt->variant ? OP_Or : OP_And : attempt->variant ? OP_Add : OP_Mul;
+    Op op = dtype == DT_BOOL   ? attempt->variant ? OP_Or : OP_And
+            : attempt->variant ? OP_Add
+                               : OP_Mul;
     double neutral = attempt->variant ? -0.0 : 1;
     Repeats repeats = {0};
     if (!dtype_is_arithmetic(dtype))

@@ -12,8 +12,6 @@ typedef struct Item {
 
 typedef VEC(Item) Items;
 
-
-
 /* The size of each part but the last, or 0 if they are listed or unknown. */
 static int64_t chunk_size(const Node *split) {
     if (!node_input(split, 1))
@@ -22,7 +20,8 @@ static int64_t chunk_size(const Node *split) {
 }
 
 static int64_t count_parts(const Node *split) {
-    int64_t size = fixed_size(node_input(split, 0), front_axis_of(split)), chunk = chunk_size(split);
+    int64_t size = fixed_size(node_input(split, 0), front_axis_of(split)),
+            chunk = chunk_size(split);
     if (in_rank(split, 1) == 1)
         return fixed_size(node_input(split, 1), 0);
     return size >= 0 && chunk ? size / chunk + (size % chunk > 0) : -1;
@@ -42,7 +41,8 @@ static Value *build_part(Builder *b, const Node *split, int64_t index) {
         if (listed.items)
             return cut_span(b, x, axis, start, end);
         sizes = build_cast(b, sizes, DT_INT64);
-        Value *last = build_reduce(b, OP_ReduceSum, cut_span(b, sizes, 0, 0, index + 1), INTS(0), 1);
+        Value *last =
+            build_reduce(b, OP_ReduceSum, cut_span(b, sizes, 0, 0, index + 1), INTS(0), 1);
         Value *first = count_difference(b, last, cut_span(b, sizes, 0, index, index + 1));
         return slice_between(b, x, axis, first, last);
     }
@@ -183,7 +183,8 @@ static bool concat_items(Node *node, const Attempt *attempt) {
     Items items = {0};
     return axis >= -MAX_RANK && axis <= MAX_RANK &&
            list_items(b.ir->space.scratch, node_input(node, 0), &items) &&
-           replace_if_built(node, join_items(&b, items, axis, node_int(node, "new_axis", 0), false));
+           replace_if_built(node,
+                            join_items(&b, items, axis, node_int(node, "new_axis", 0), false));
 }
 
 const Cure sequences_cures[] = {

@@ -165,8 +165,8 @@ static const char *decompose_scatter_nd(Node *node, Goal goal) {
     (void)goal;
     Builder b = dialect_at(node);
     RowScatter rows;
-    const char *problem =
-        in_type(node, 0)->dtype ? scatter_as_rows(&b, node, &rows) : "its element type must be known";
+    const char *problem = in_type(node, 0)->dtype ? scatter_as_rows(&b, node, &rows)
+                                                  : "its element type must be known";
     if (problem)
         return problem;
     Value *targets = BUILD(&b, Expand, rows.targets, BUILD(&b, Shape, rows.updates));

@@ -46,7 +46,9 @@ def test_constant_indices_become_slices(indices, shape):
 def test_many_indices_need_a_common_step():
     shape = "[n, 300, 2]"
     for indices in [range(3, 300, 2), range(297, -1, -3)]:
-        assert cured(gather(list(indices), shape=shape), only("Slice"), "gather-to-slices").ops == ["Slice"]
+        assert cured(gather(list(indices), shape=shape), only("Slice"), "gather-to-slices").ops == [
+            "Slice"
+        ]
     shuffled = np.random.default_rng(0).permutation(300).tolist()
     declined(gather(shuffled, shape=shape), only("Slice Concat"), "Gather")
 
@@ -72,7 +74,9 @@ def test_computed_indices(indices, rank, when, change):
 )
 def test_other_gathers_become_a_flat_one(call, rank):
     inputs = f"float[n, 4] x, int64[n, {1 if 'batch' in call else 2}] i"
-    cured(graph(inputs, rank, f"y = {call} (x, i)"), without("GatherElements GatherND"), "decompose")
+    cured(
+        graph(inputs, rank, f"y = {call} (x, i)"), without("GatherElements GatherND"), "decompose"
+    )
 
 
 @pytest.mark.parametrize(("axis", "rank"), [("<axis = -1>", 2), ("", 1)])
@@ -86,7 +90,9 @@ def test_compress(axis, rank):
 
 
 @pytest.mark.parametrize("missing", ["OneHot", "OneHot Where"])
-@pytest.mark.parametrize(("axis", "values"), [(-1, [0.0, 1.0]), (0, [-np.inf, 2.0]), (1, [3.0, 1.0])])
+@pytest.mark.parametrize(
+    ("axis", "values"), [(-1, [0.0, 1.0]), (0, [-np.inf, 2.0]), (1, [3.0, 1.0])]
+)
 def test_one_hot(axis, values, missing):
     model = graph("int64[2, 3] i", 3, f"y = OneHot <axis = {axis}> (i, d, v)", d=4, v=values)
     cured(model, without(missing), "decompose", feeds={"i": np.int64([[0, 3, 4], [-1, -4, -5]])})
@@ -195,7 +201,11 @@ def test_reductions_that_a_target_ignores(reduction):
 
 def test_a_sum_by_matrix_product():
     target = without(f"{SCATTERS} Where Concat")
-    model = graph("float[4, 2] x, int64[3, 1] i, float[3, 2] u", 2, 'y = ScatterND <reduction = "add"> (x, i, u)')
+    model = graph(
+        "float[4, 2] x, int64[3, 1] i, float[3, 2] u",
+        2,
+        'y = ScatterND <reduction = "add"> (x, i, u)',
+    )
     assert "MatMul" in cured(model, target, "scatter-by-comparing").ops
 
 
@@ -204,8 +214,9 @@ SEQUENCE_OPERATORS = (
     "SplitToSequence ConcatFromSequence"
 )
 MAKERS = {
-    "edits": """e = SequenceEmpty() a = SequenceInsert(e, x) m = Neg(x) b = SequenceInsert(a, m, zero)
-        r = Relu(x) c = SequenceInsert(b, r, last) d = SequenceInsert(c, x) s = SequenceErase(d, one)""",
+    "edits": """e = SequenceEmpty() a = SequenceInsert(e, x)
+        m = Neg(x) b = SequenceInsert(a, m, zero) r = Relu(x) c = SequenceInsert(b, r, last)
+        d = SequenceInsert(c, x) s = SequenceErase(d, one)""",
     "erased": "m = Neg(x) a = SequenceConstruct(x, m, x) s = SequenceErase(a)",
     "chunks": "s = SplitToSequence <axis = 1> (x, three)",
     "listed": "s = SplitToSequence <axis = -1> (x, sizes)",
@@ -248,7 +259,11 @@ def test_computed_positions_and_sizes():
 @pytest.mark.parametrize("position", ["one", "last", "at"])
 def test_a_split_of_unknown_length(position):
     split = "s = SplitToSequence <keepdims = 0> (x)"
-    unpacked(graph("float[n, 7] x, int64 at", 1, f"{split} y = SequenceAt(s, {position})", **NUMBERS))
-    unpacked(graph("float[n, 7] x", 2, f"s = SplitToSequence(x, three) {READERS['length']}", three=3))
+    unpacked(
+        graph("float[n, 7] x, int64 at", 1, f"{split} y = SequenceAt(s, {position})", **NUMBERS)
+    )
+    unpacked(
+        graph("float[n, 7] x", 2, f"s = SplitToSequence(x, three) {READERS['length']}", three=3)
+    )
     whole = graph("float[n, 7] x", 1, f"{split} y = ConcatFromSequence <axis = 0> (s)")
     declined(whole, without(SEQUENCE_OPERATORS), "ConcatFromSequence")

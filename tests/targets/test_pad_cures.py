@@ -18,7 +18,9 @@ def padded(pads, mode="constant", shape="[n, 2, 6, 7]", then="", fill=0, opset=1
     if opset < 11:
         call = f'<mode = "{mode}", pads = {pads}, value = {float(fill)}> (x)'
     text = f"({name}{shape} x) => ({output}) {{ p = Pad {call} {then} }}"
-    return parse(text, opset, pads=pads, fill=np.array(fill, dtype), k=(3, 2, 3, 3), k5=(3, 5, 1, 1))
+    return parse(
+        text, opset, pads=pads, fill=np.array(fill, dtype), k=(3, 2, 3, 3), k5=(3, 5, 1, 1)
+    )
 
 
 def pool(op, extra=""):
@@ -101,7 +103,9 @@ def test_a_crop_that_is_longer_than_the_axis():
 
 
 def test_amounts_that_are_computed():
-    text = "(float[n, 4] x, int64[4] pads, float fill) => (float[?, ?] y) { y = Pad(x, pads, fill) }"
+    text = (
+        "(float[n, 4] x, int64[4] pads, float fill) => (float[?, ?] y) { y = Pad(x, pads, fill) }"
+    )
     for pads in [[1, 0, 2, 3], [-1, 2, 0, -3]]:
         cured(parse(text), NO_PAD, "pad-to-concat", feeds={"pads": np.int64(pads)})
     declined(parse(text.replace("Pad", 'Pad <mode = "edge">')), NO_PAD, "Pad")

@@ -42,7 +42,9 @@ def test_each_way_takes_odd_sizes(change, opset):
     cured(model, only(WAYS[change], STEPS), change)
 
 
-@pytest.mark.parametrize("operators", ["Slice Reshape Concat", "Gather", "Split Reshape Concat Cast"])
+@pytest.mark.parametrize(
+    "operators", ["Slice Reshape Concat", "Gather", "Split Reshape Concat Cast"]
+)
 def test_any_static_slice(operators):
     rng = np.random.default_rng(0)
     bounds = [*range(-9, 10), -END - 1]
@@ -132,7 +134,9 @@ def test_limits_of_plain_slices():
 )
 def test_split_to_slices(opset, size, call):
     outputs = "float[n, ?] a, float[n, ?] b, float[n, ?] c"
-    model = parse(f"(float[n, {size}] x) => ({outputs}) {{ a, b, c = Split {call} }}", opset, sizes=[1, 2, 3])
+    model = parse(
+        f"(float[n, {size}] x) => ({outputs}) {{ a, b, c = Split {call} }}", opset, sizes=[1, 2, 3]
+    )
     sizes = [{"w": 6}, {"w": 8}] if opset == 18 else [{"w": 6}]
     cured(model, without("Split"), "split-to-slices", sizes=sizes)
 
@@ -146,7 +150,9 @@ def focus(shape="[n, 3, 8, 12]", order=YOLO, block=(2, 2), conv="<pads = [1, 1, 
     """Options: `chained` Slices, the `ends` for each start, the `kernel`, and the `opset`."""
     lines, weights = [], {}
     for part, starts in enumerate(order):
-        cuts = [(2 + i, s, options.get("ends", {}).get(s, END), block[i]) for i, s in enumerate(starts)]
+        cuts = [
+            (2 + i, s, options.get("ends", {}).get(s, END), block[i]) for i, s in enumerate(starts)
+        ]
         source = "x"
         for link, group in enumerate([[cut] for cut in cuts] if options.get("chained") else [cuts]):
             name = f"p{part}_{link}"
