@@ -202,38 +202,41 @@ static bool clamp_bounds(Node *node, const Attempt *attempt) {
     return changed;
 }
 
-/* Reshapes each operand to the sizes that it has already, but read from another operand. */
+/* The input, reshaped to sizes that it has already but that are read from the other inputs. It is
+ * the input itself if none clashes, and NULL if they might really differ. */
+static Value *aligned_input(Builder *b, const Node *node, int index) {
+    Value *x = node_input(node, index), *scalars[MAX_RANK] = {NULL};
+    bool may_broadcast = node->op != OP_Concat && node->op != OP_ScatterND, clashes = false;
+    for (int from_end = 1; from_end <= matched_rank(node); from_end++) {
+        int leader = leading_input(node, from_end);
+        if (!input_clashes(node, index, leader, from_end))
+            continue;
+        int axis = matched_axis(node, index, from_end);
+        int leading_axis = matched_axis(node, leader, from_end);
+        if (may_broadcast && !dim_equal(x->type.dims[axis], in_dim(node, leader, leading_axis)))
+            return NULL;
+        scalars[axis] = size_of_axis(b, node_input(node, leader), leading_axis);
+        clashes = true;
+    }
+    for (int axis = 0; clashes && axis < x->type.rank; axis++)
+        scalars[axis] = scalars[axis] ? scalars[axis] : build_int(b, 0);
+    return clashes ? BUILD(b, Reshape, x, list_from(b, scalars, x->type.rank)) : x;
+}
+
 static bool align_sizes(Node *node, const Attempt *attempt) {
     (void)attempt;
-    if (node->op != OP_Concat && !node_broadcasts(node))
+    if (node->op != OP_Concat && node->op != OP_ScatterND && node->op != OP_MatMul &&
+        !node_broadcasts(node))
         return false;
     Builder b = builder_at(node);
-    Value **aligned = NEW_ARRAY(b.ir->space.scratch, Value *, node->input_count);
-    for (int i = 0; i < node->input_count; i++) {
-        Value *scalars[MAX_RANK];
-        int rank = in_rank(node, i), clashes = 0;
-        for (int axis = 0; axis < rank; axis++) {
-            int from_end = rank - axis, leader = leading_input(node, from_end);
-            scalars[axis] = build_int(&b, 0);
-            if (!input_clashes(node, i, leader, from_end))
-                continue;
-            /* Concat needs them equal, but either of two that are broadcast might be 1. */
-            if (node->op != OP_Concat &&
-                !dim_equal(in_dim(node, i, axis), in_dim(node, leader, -from_end)))
-                return false;
-            scalars[axis] =
-                size_of_axis(&b, node_input(node, leader), in_rank(node, leader) - from_end);
-            clashes++;
-        }
-        if (clashes)
-            aligned[i] = BUILD(&b, Reshape, node_input(node, i), list_from(&b, scalars, rank));
-    }
     bool changed = false;
-    for (int i = 0; i < node->input_count; i++)
-        if (aligned[i]) {
-            node_set_input(node, i, aligned[i]);
-            changed = true;
-        }
+    for (int i = 0; i < node->input_count; i++) {
+        Value *aligned = aligned_input(&b, node, i);
+        if (!aligned)
+            return false;
+        changed |= aligned != node_input(node, i);
+        node_set_input(node, i, aligned);
+    }
     return changed;
 }
 

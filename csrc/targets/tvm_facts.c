@@ -251,7 +251,7 @@ FACT(keeps_size) {
 FACT(sizes_clash) {
     (void)x;
     const Node *node = subject->node;
-    for (int from_end = 1; from_end <= node->outputs[0]->type.rank; from_end++) {
+    for (int from_end = 1; from_end <= matched_rank(node); from_end++) {
         int leader = leading_input(node, from_end);
         for (int i = 0; i < node->input_count; i++)
             if (input_clashes(node, i, leader, from_end))

@@ -26,9 +26,14 @@ DimList sizes_listed_in(const Value *value);
 int element_equal_to(const Value *list, Dim size);
 int axis_of_size(const Value *value, Dim size);
 
-/* For a Concat or a node that broadcasts, along an axis that is counted from the end, from 1: the
- * input whose size Relax knows best, or -1; and whether it cannot prove another's the same. */
+/* For a Concat, a ScatterND or a node that broadcasts, whose inputs must agree in size at places
+ * that are counted from the end, from 1 up to `matched_rank`. */
+int matched_rank(const Node *node);
+/* The axis that an input has in that place, or -1. */
+int matched_axis(const Node *node, int index, int from_end);
+/* The input whose size Relax knows best, or -1. */
 int leading_input(const Node *node, int from_end);
+/* Whether it cannot prove that an input has the leader's size. */
 bool input_clashes(const Node *node, int index, int leader, int from_end);
 
 /* Whether a bound of a Slice along an axis of this size certainly lies outside 0 to that size. */

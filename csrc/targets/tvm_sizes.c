@@ -115,15 +115,30 @@ static SizeOrigin size_origin(const Value *value, int axis) {
     return size ? trace(value, size, MAX_RELAX_STEPS) : untraced;
 }
 
-/* The axis of an input that must agree with those of the others, or -1. */
-static int matched_axis(const Node *node, int index, int from_end) {
+/* The updates have the axes of the indices but the last, and then the last ones of the data. */
+static int scattered_axis(const Node *node, int index, int from_end) {
+    int axis = in_rank(node, 2) - from_end;
+    bool is_of_indices = axis < in_rank(node, 1) - 1;
+    if (axis < 0 || in_rank(node, 1) < 0 || index == (is_of_indices ? 0 : 1))
+        return -1;
+    return index ? axis : (int)max_int(in_rank(node, 0) - from_end, -1);
+}
+
+int matched_axis(const Node *node, int index, int from_end) {
     int axis = in_rank(node, index) - from_end;
-    if (axis < 0)
+    if (node->op == OP_ScatterND)
+        return scattered_axis(node, index, from_end);
+    if (axis < 0 || (node->op == OP_MatMul && from_end <= 2))
         return -1;
     if (node->op != OP_Concat)
         return dim_is(in_dim(node, index, axis), 1) ? -1 : axis;
     int64_t joined = node_int(node, "axis", 0);
     return joined == axis || joined == -from_end ? -1 : axis;
+}
+
+int matched_rank(const Node *node) {
+    const Type *type = node->op == OP_ScatterND ? in_type(node, 2) : &node->outputs[0]->type;
+    return type->dims ? type->rank : 0;
 }
 
 static bool origins_clash(SizeOrigin a, SizeOrigin b) {

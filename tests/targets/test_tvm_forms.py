@@ -114,6 +114,12 @@ def test_the_parts_of_a_concat_get_the_same_sizes():
     cured(model, "tvm", "align-sizes", sizes=SIZES)
 
 
+def test_scattered_indices_get_the_size_of_the_updates():
+    body = """a = Gather(s, zero) r = Range(zero, a, one) i = Unsqueeze(r, second)
+              u = Relu(x) y = ScatterND(x, i, u)"""
+    cured(with_shape(body, rank=3), "tvm", "align-sizes", sizes=SIZES)
+
+
 def test_sizes_of_which_either_may_be_1_are_not_aligned():
     model = parse("(float[a] x, float[b] z) => (float[c] y) { y = Add(x, z) }")
     assert verdicts(model, "tvm") == ["refuses Add"]
