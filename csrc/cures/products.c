@@ -23,7 +23,8 @@ static Value *flipped_if(Builder *b, Value *matrix, bool flips) {
 static bool read_terms(Builder *b, const Node *node, bool right_is_transposed, Terms *terms) {
     double alpha = node_float(node, "alpha", 1), beta = node_float(node, "beta", 1);
     int dtype = in_type(node, 0)->dtype;
-    if (unfit_for_formula(node, 0) || !type_has_rank(&node->outputs[0]->type, 2) || !is_factor_for(alpha, dtype) || !is_factor_for(beta, dtype))
+    if (unfit_for_formula(node, 0) || !type_has_rank(&node->outputs[0]->type, 2) ||
+        !is_factor_for(alpha, dtype) || !is_factor_for(beta, dtype))
         return false;
     bool flips_right = (node_int(node, "transB", 0) != 0) != right_is_transposed;
     *terms = (Terms){flipped_if(b, node_input(node, 0), node_int(node, "transA", 0)),
@@ -105,7 +106,7 @@ static bool read_factors(Node *node, Factors *f) {
         f->left = build_unsqueeze(&f->b, f->left, INTS(0));
     if (in_rank(node, 1) == 1)
         f->right = build_unsqueeze(&f->b, f->right, INTS(1));
-    f->rank = (int)max_int(f->left->type.rank, f->right->type.rank);
+    f->rank = (int)max_int(max_int(in_rank(node, 0), in_rank(node, 1)), 2);
     return true;
 }
 

@@ -155,12 +155,14 @@ static bool positions_agree(Method a, const ResizedAxis *x, Method b, const Resi
     const double rounding_error = 3e-7;
     if (a.antialiases && fabs((double)x->scale / y->scale - 1) > rounding_error)
         return false;
-    bool rounds_anew = b.filter == NEAREST && (a.placement != b.placement || a.rounding != b.rounding);
+    bool rounds_anew =
+        b.filter == NEAREST && (a.placement != b.placement || a.rounding != b.rounding);
     for (int64_t i = 0; i < x->after; i++) {
         double position = position_of(a, x, i), source = source_of(b.placement, y, i);
         /* Runtimes differ on a tie that float32 misses, so no new method may depend on one. */
         bool is_halfway = fabs(source - round(source)) > 0.25;
-        if (rounds_anew && is_halfway == (b.rounding == PREFER_FLOOR || b.rounding == PREFER_CEIL) &&
+        if (rounds_anew &&
+            is_halfway == (b.rounding == PREFER_FLOOR || b.rounding == PREFER_CEIL) &&
             is_near_step(source) && 2 * source != round(2 * source))
             return false;
         if (!(fabs(position - position_of(b, y, i)) <= rounding_error * (fabs(position) + 1)))

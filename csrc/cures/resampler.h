@@ -45,14 +45,14 @@ typedef struct Resampler {
 Node *as_modern_resize(Node *node);
 /* Does so too, so `node` in the result is the one to go on with. False if it is unfit, or keeps the
  * aspect ratio. */
-bool read_resampler(Node *node, Resampler *resampler);
+bool read_resampler(Node *node, Resampler *r);
 void write_method(Node *node, Method method);
 
 /* Whether two resamplers between the same sizes give the same result. `same_scales` vouches for
  * scales that are known only at run time. */
 bool samples_alike(const Resampler *a, const Resampler *b, bool same_scales);
 /* How often the axis repeats each element, or 0 if it does anything else. */
-int64_t repeat_count(const Resampler *resampler, int axis);
+int64_t repeat_count(const Resampler *r, int along);
 
 /* For each position of the output, `count` positions of the input and their weights. */
 typedef struct TapTable {
@@ -62,4 +62,4 @@ typedef struct TapTable {
     bool *is_outside; /* for each position of the output: whether it is extrapolated */
 } TapTable;
 /* In the scratch arena. False if the axis is not static, or the table would be large. */
-bool tabulate_taps(const Resampler *resampler, int axis, TapTable *table);
+bool tabulate_taps(const Resampler *r, int along, TapTable *table);

@@ -125,18 +125,19 @@ static Value *extrapolate(Builder *b, const Resampler *r, Value *x, int axis,
 
 static bool mix_each_axis(Node *node, Mixer mix) {
     Resampler r;
-    TapTable taps[MAX_RANK];
+    TapTable taps[MAX_RANK] = {0};
     if (!read_resampler(node, &r) ||
         (r.method.filter != NEAREST && !dtype_is_float(in_type(r.node, 0)->dtype)))
         return false;
     Builder b = dialect_at(r.node);
     Value *x = node_input(r.node, 0);
-    for (int axis = r.rank - 1; axis >= 0; axis--)
-        if (!r.axes[axis].is_kept &&
-            !(tabulate_taps(&r, axis, &taps[axis]) && (x = mix(&b, &r, x, axis, &taps[axis]))))
-            return false;
-    for (int axis = 0; axis < r.rank; axis++)
+    for (int axis = r.rank - 1; axis >= 0 && x; axis--)
         if (!r.axes[axis].is_kept)
+            x = tabulate_taps(&r, axis, &taps[axis]) ? mix(&b, &r, x, axis, &taps[axis]) : NULL;
+    if (!x)
+        return false;
+    for (int axis = 0; axis < r.rank; axis++)
+        if (taps[axis].is_outside)
             x = extrapolate(&b, &r, x, axis, &taps[axis]);
     return replace_node(r.node, x);
 }

@@ -11,7 +11,7 @@ def _written(value):
 
 def layer(op, *operands, opset=17, dtype="float", rank=None, **attributes):
     """`y = op(...)`. An operand is an input's shape such as "n, 3" (or "int64: 4"), None, or a
-    constant as `parse` takes it. The output has the first input's rank unless `rank` says otherwise.
+    constant as `parse` takes it. The output's `rank` is by default that of the first input.
     """
     names, inputs, weights = [], [], {}
     for index, operand in enumerate(operands):
@@ -26,4 +26,6 @@ def layer(op, *operands, opset=17, dtype="float", rank=None, **attributes):
     listed = ", ".join(f"{name} = {_written(value)}" for name, value in attributes.items())
     call = f"{op}{f' <{listed}> ' if listed else ''}({', '.join(names)})"
     domains = [op.rpartition(".")[0]] if "." in op else []
-    return parse(f"({', '.join(inputs)}) => ({output} y) {{ y = {call} }}", opset, domains, **weights)
+    return parse(
+        f"({', '.join(inputs)}) => ({output} y) {{ y = {call} }}", opset, domains, **weights
+    )

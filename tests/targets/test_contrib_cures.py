@@ -32,10 +32,18 @@ FUSED = [
     contrib("QuickGelu", TOKENS),
     contrib("Trilu", TOKENS, 1, upper=0),
     contrib("FusedConv", "n, 2, 5, 5", (3, 2, 3, 3), (3,), activation="Relu", **WINDOW),
-    contrib("FusedConv", "1, 2, 5, 5", (3, 2, 1, 1), None, "1, 3, 5, 5", activation="Clip",
-            activation_params=[-0.5, 1.0]),
-    contrib("FusedGemm", "n, 4", (5, 4), (5,), transB=1, activation="LeakyRelu",
-            activation_alpha=0.2),
+    contrib(
+        "FusedConv",
+        "1, 2, 5, 5",
+        (3, 2, 1, 1),
+        None,
+        "1, 3, 5, 5",
+        activation="Clip",
+        activation_params=[-0.5, 1.0],
+    ),
+    contrib(
+        "FusedGemm", "n, 4", (5, 4), (5,), transB=1, activation="LeakyRelu", activation_alpha=0.2
+    ),
     contrib("FusedMatMul", "2, 3, 4", "2, 5, 4", transB=1, alpha=0.5),
     contrib("FusedMatMul", "4, 2, 3", "4, 2, 5", transBatchA=1, transBatchB=1, transA=1, alpha=2.0),
     contrib("TransposeMatMul", "n, 4, 3", (4, 5), transA=1),
@@ -44,8 +52,18 @@ FUSED = [
     layer("SimplifiedLayerNormalization", TOKENS, (8,), epsilon=0.1, axis=-1),
     contrib("Attention", TOKENS, *PROJECTION, num_heads=2, unidirectional=1),
     contrib("Attention", TOKENS, *PROJECTION, np.int32([3, 1]), num_heads=2, opset=11),
-    contrib("Attention", TOKENS, (8, 14), (14,), MASK, None, "2, 2, s, s", num_heads=2,
-            qkv_hidden_sizes=[4, 4, 6], scale=0.3),
+    contrib(
+        "Attention",
+        TOKENS,
+        (8, 14),
+        (14,),
+        MASK,
+        None,
+        "2, 2, s, s",
+        num_heads=2,
+        qkv_hidden_sizes=[4, 4, 6],
+        scale=0.3,
+    ),
     contrib("MultiHeadAttention", "2, 5, 8", "2, 3, 8", "2, 3, 4", (20,), MASK, num_heads=2),
     contrib("RotaryEmbedding", "2, 3, 8", MASK.astype(np.int64), (4, 2), (4, 2), interleaved=1),
 ]
@@ -58,10 +76,15 @@ def test_a_fused_operator_comes_apart(model):
 
 def test_embeddings_come_apart():
     model = parse(
-        """(int32[2, s] ids, int32[2, s] parts, int32[2, s] mask) => (float[2, s, 4] y, int32[2] n) {
+        """(int32[2, s] ids, int32[2, s] parts, int32[2, s] mask)
+        => (float[2, s, 4] y, int32[2] n) {
         y, n = com.microsoft.EmbedLayerNormalization(ids, parts, w, p, t, g, b, mask) }""",
         domains=["com.microsoft"],
-        **{"w": (5, 4), "p": (6, 4), "t": (2, 4), "g": (4,), "b": (4,)},
+        w=(5, 4),
+        p=(6, 4),
+        t=(2, 4),
+        g=(4,),
+        b=(4,),
     )
     cured(model, STANDARD, CHANGE, feeds={"mask": MASK})
 
@@ -89,13 +112,19 @@ def fast_gelu(x):
     ("model", "expected"),
     [
         (contrib("BiasAdd", TOKENS, "8", TOKENS), lambda x, bias, skip: x + bias + skip),
-        (contrib("BiasSplitGelu", TOKENS, "8"),
-         lambda x, bias: (x + bias)[..., :4] * gelu((x + bias)[..., 4:])),
+        (
+            contrib("BiasSplitGelu", TOKENS, "8"),
+            lambda x, bias: (x + bias)[..., :4] * gelu((x + bias)[..., 4:]),
+        ),
         (contrib("GemmFastGelu", TOKENS, "8, 3", "3"), lambda x, w, bias: fast_gelu(x @ w + bias)),
-        (contrib("GroupNorm", "2, 3, 5, 4", "4", "4", groups=2, activation=1),
-         lambda *operands: silu(group_norm(*operands))),
-        (contrib("SkipGroupNorm", "2, 3, 5, 4", "4", "4", "2, 4", "4", groups=2, activation=0),
-         lambda x, g, b, skip, bias: group_norm(x + skip[:, None, None] + bias, g, b)),
+        (
+            contrib("GroupNorm", "2, 3, 5, 4", "4", "4", groups=2, activation=1),
+            lambda *operands: silu(group_norm(*operands)),
+        ),
+        (
+            contrib("SkipGroupNorm", "2, 3, 5, 4", "4", "4", "2, 4", "4", groups=2, activation=0),
+            lambda x, g, b, skip, bias: group_norm(x + skip[:, None, None] + bias, g, b),
+        ),
     ],
 )
 def test_operators_without_a_cpu_kernel_follow_their_definition(model, expected):

@@ -50,8 +50,16 @@ CURES = {
         (conv(pads=[4, 4, 4, 4]), "pads > 3"),
     ],
     "conv-3d-to-2d": [
-        (conv("n, 4, 5, h, w", (6, 2, 3, 2, 2), group=2, pads=[1, 0, 1, 2, 1, 0], strides=[2, 1, 2]),
-         "rank(in0) == 5"),
+        (
+            conv(
+                "n, 4, 5, h, w",
+                (6, 2, 3, 2, 2),
+                group=2,
+                pads=[1, 0, 1, 2, 1, 0],
+                strides=[2, 1, 2],
+            ),
+            "rank(in0) == 5",
+        ),
     ],
     "conv-stride-to-depth": [
         (conv("n, 4, 14, 8", (6, 4, 8, 4), strides=[4, 4], pads=[1, 0, 1, 0]), "strides > 2"),
@@ -95,7 +103,12 @@ def test_any_convolution_is_a_simpler_operator(seed):
         return [rng.randint(low, high) for _ in range(count * times)]
 
     shape = ", ".join(["n", "4", *map(str, each(6, 8))])
-    options = {"strides": each(1, 3), "dilations": each(1, 2), "pads": each(0, 2, 2), "group": group}
+    options = {
+        "strides": each(1, 3),
+        "dilations": each(1, 2),
+        "pads": each(0, 2, 2),
+        "group": group,
+    }
     if seed % 2:
         model = conv(shape, (6, 4 // group, *each(1, 3)), **options)
         cured(model, only(f"MatMul {LAYOUT}"), "conv-to-matmul")

@@ -39,8 +39,10 @@ CURES = {
         (pool("Lp", **PADDED), "pads > 0"),
     ],
     "pool-3d-to-2d": [
-        (pool(op, "n, 2, 5, h, w", [2, 3, 2], pads=[1, 1, 0, 0, 1, 1], strides=[2, 1, 2]),
-         "rank(in0) == 5")
+        (
+            pool(op, "n, 2, 5, h, w", [2, 3, 2], pads=[1, 1, 0, 0, 1, 1], strides=[2, 1, 2]),
+            "rank(in0) == 5",
+        )
         for op in ("Max", "Average")
     ],
     "split-pool": [

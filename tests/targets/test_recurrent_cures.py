@@ -127,6 +127,6 @@ def test_only_operands_without_effect_are_dropped():
 
 
 def test_missing_operands_are_written():
-    missing = " or ".join(f"not present({name})" for name in "in3 in4 in5 in6 out0".split())
+    missing = " or ".join(f"not present({name})" for name in ["in3", "in4", "in5", "in6", "out0"])
     model = recurrent("LSTM", BOTH, steps="t", batch="n", first="")
     cured(model, refusing("LSTM", missing), "write-recurrent-operands")

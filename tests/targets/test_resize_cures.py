@@ -113,7 +113,9 @@ def test_other_ranks_and_axes_go_through_planes(model):
     planar = f"rank(in0) == 4 and all(factors()[:2] == 1) and {TRANSFORM} != 'pytorch_half_pixel'"
     if model.graph.node[0].op_type == "Upsample":
         planar = "rank(in0) == 4"
-    cured(model, refusing("Resize Upsample", f"not ({planar})"), "resize-through-planes", sizes=SIZES)
+    cured(
+        model, refusing("Resize Upsample", f"not ({planar})"), "resize-through-planes", sizes=SIZES
+    )
 
 
 def test_integers_are_not_interpolated_twice():
