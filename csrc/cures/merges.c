@@ -11,18 +11,19 @@ static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *ker
                             int64_t groups) {
     int64_t channels = mosaic->channels / groups, taps = 1;
     for (int i = 0; i < mosaic->spatial; i++)
-        taps *= kernel[i];
-    if (!taps || taps > MAX_TABLE_ELEMENTS / channels)
+        if (kernel[i] < 1 || !checked_mul(taps, kernel[i], &taps))
+            return (Ints){0};
+    if (taps > MAX_TABLE_ELEMENTS / channels)
         return (Ints){0};
     /* All groups share the filter's layout, so each must hold the same order of its own part. */
     for (int64_t i = 0; i < mosaic->channels; i++)
         if (mosaic->places[i] - i / channels * channels != mosaic->places[i % channels] ||
             mosaic->places[i % channels] >= channels)
             return (Ints){0};
-    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, channels *taps);
-    for (int64_t from = 0; from < channels * taps; from++) {
+    int64_t count = channels * taps, *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, count);
+    for (int64_t from = 0; from < count; from++) {
         int64_t place = mosaic->places[from / taps], tap = from % taps, to = 0, scale = 1;
-        for (int i = (int)min_int(mosaic->spatial, MAX_SPATIAL) - 1; i >= 0; i--) {
+        for (int i = mosaic->spatial - 1; i >= 0; i--) {
             to += (tap % kernel[i] * mosaic->block[i] + place % mosaic->block[i]) * scale;
             scale *= kernel[i] * mosaic->block[i];
             tap /= kernel[i];
@@ -30,7 +31,7 @@ static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *ker
         }
         sources[to + place * scale] = from;
     }
-    return (Ints){sources, (int)(channels * taps)};
+    return (Ints){sources, (int)count};
 }
 
 /* A Conv over blocks is a Conv over their pixels, with kernel, strides and pads that much larger.

@@ -69,7 +69,7 @@ static Value *repeat_by_gather(Builder *b, Value *x, int axis, Value *times) {
     int64_t size = fixed_size(x, axis), count = fixed_count(times);
     if (size < 1 || count < 0 || count > MAX_TABLE_ELEMENTS / size)
         return NULL;
-    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, size *count + 1);
+    int64_t *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, (size * count) + 1);
     for (int64_t i = 0; i < size * count; i++)
         sources[i] = i % size;
     return pick_by_gather(b, x, axis, (Ints){sources, (int)(size * count)});
