@@ -42,8 +42,8 @@ static Value *find_indices(Builder *b, const Node *node, const Pool *pool, Value
     Pool valid = *pool;
     x = build_cast(b, x, working_float(x->type.dtype));
     Winners best = {pad_beforehand(b, x, &valid, false, build_number_like(b, x, -HUGE_VAL)), NULL};
-    for (int i = (int)min_int(pool->count, MAX_RANK) - 1; i >= 0; i--)
-        best = compare_along(b, best, i + 2, &pool->axes[i], index_step(b, node, i + 2));
+    for (int axis = pool->count + 1; axis >= 2; axis--)
+        best = compare_along(b, best, axis, &pool->axes[axis - 2], index_step(b, node, axis));
     Value *indices = best.offsets;
     for (int axis = 0; axis < pool->count + 2; axis++) {
         Value *starts = positions_below(b, build_size(b, maxima, axis));

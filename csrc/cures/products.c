@@ -98,10 +98,11 @@ typedef struct Factors {
 } Factors;
 
 static bool read_factors(Node *node, Factors *f) {
-    if (unfit_for_formula(node, 2) || in_rank(node, 0) < 1 || in_rank(node, 1) < 1 ||
-        max_int(in_rank(node, 0), in_rank(node, 1)) >= MAX_RANK)
+    Value *left = node_input(node, 0), *right = node_input(node, 1);
+    if (!left || !right || unfit_for_formula(node, 2) || in_rank(node, 0) < 1 ||
+        in_rank(node, 1) < 1 || max_int(in_rank(node, 0), in_rank(node, 1)) >= MAX_RANK)
         return false;
-    *f = (Factors){dialect_at(node), node_input(node, 0), node_input(node, 1), 0};
+    *f = (Factors){dialect_at(node), left, right, 0};
     if (in_rank(node, 0) == 1)
         f->left = build_unsqueeze(&f->b, f->left, INTS(0));
     if (in_rank(node, 1) == 1)
