@@ -23,7 +23,7 @@ static Ints enlarged_filter(Builder *b, const Mosaic *mosaic, const int64_t *ker
     int64_t count = channels * taps, *sources = NEW_ARRAY(b->ir->space.scratch, int64_t, count);
     for (int64_t from = 0; from < count; from++) {
         int64_t place = mosaic->places[from / taps], tap = from % taps, to = 0, scale = 1;
-        for (int i = mosaic->spatial - 1; i >= 0; i--) {
+        for (int i = mosaic->spatial; i-- > 0;) {
             to += (tap % kernel[i] * mosaic->block[i] + place % mosaic->block[i]) * scale;
             scale *= kernel[i] * mosaic->block[i];
             tap /= kernel[i];

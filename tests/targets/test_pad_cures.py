@@ -99,7 +99,7 @@ def test_dynamic_sizes(mode, opset):
 
 
 def test_a_crop_that_is_longer_than_the_axis():
-    cured(padded([0, -4, 0, 3], shape="[2, 3]", fill=2), NO_PAD, "pad-to-concat")
+    cured(padded([0, -4, 0, 3], shape="[n, 3]", fill=2), NO_PAD, "pad-to-concat")
 
 
 def test_amounts_that_are_computed():

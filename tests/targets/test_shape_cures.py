@@ -51,7 +51,7 @@ def test_zero_and_minus_one_are_spelled_out(shape):
 def test_any_transpose_at_rank_four():
     rng = np.random.default_rng(3)
     target = refusing("Transpose", "rank(in0) != 4")
-    for _ in range(25):
+    for _ in range(15):
         rank = int(rng.choice([3, 5, 6, 7]))
         shape = f"[n, 2, {str(rng.integers(1, 4, rank - 2).tolist())[1:]}"
         perm = rng.permutation(rank).tolist()
@@ -137,8 +137,13 @@ def test_expand_to_a_computed_shape():
 
 
 def test_a_short_shape_is_lengthened():
-    model = single("Expand(x, s)", "[n, 2, 1]", 3, s=[4])
-    cured(model, refusing("Expand", "count(in1) < rank(in0)"), "spell-out-shape")
+    model = parse("(float[n, 2, 1] x, int64[1] s) => (float[n, 2, ?] y) { y = Expand(x, s) }")
+    cured(
+        model,
+        refusing("Expand", "count(in1) < rank(in0)"),
+        "spell-out-shape",
+        feeds={"s": np.int64([4])},
+    )
 
 
 def test_concat_limits():

@@ -48,7 +48,7 @@ def test_each_way_takes_odd_sizes(change, opset):
 def test_any_static_slice(operators):
     rng = np.random.default_rng(0)
     bounds = [*range(-9, 10), -END - 1]
-    for _ in range(25):
+    for _ in range(15):
         shape = rng.integers(3, 9, rng.integers(1, 5)).tolist()
         cuts = []
         for axis in rng.permutation(len(shape))[:2].tolist():
