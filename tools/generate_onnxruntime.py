@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 
 import onnx
 from onnx import AttributeProto, TensorProto, helper
-from onnx.defs import OpSchema, get_schema
+from onnx.defs import OpSchema, get_schema, onnx_opset_version
 
 HERE = Path(__file__).resolve().parent
 TARGETS = HERE.parent / "csrc" / "targets"
@@ -49,6 +49,7 @@ TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
 # ONNX builds the function of these only for known ranks.
 RANKS = {
     "Attention": [4, 4, 4, 4, 4, 4],
+    "CausalConvWithState": [3, 3],
     "GroupNormalization": [4, 1, 1],
     "LayerNormalization": [2, 1, 1],
     "NegativeLogLikelihoodLoss": [2, 1],
@@ -152,9 +153,9 @@ def _operand(schema: OpSchema, variable: str) -> str | None:
 
 
 def _opsets(schema: OpSchema) -> list[int]:
-    """A version of an operator may get its function only in a later opset."""
-    later = [n for n in schema.all_function_opset_versions if n > schema.since_version]
-    version = schema.since_version
+    """A function may come in a later opset than its operator, and cease to fit in a later one."""
+    version, functions = schema.since_version, schema.all_function_opset_versions
+    later = range(max(min(functions), version + 1), onnx_opset_version() + 1) if functions else ()
     return [version, *(n for n in later if get_schema(schema.name, n).since_version == version)]
 
 
@@ -163,6 +164,8 @@ def _probes(schema: OpSchema, opset: int) -> Iterator[tuple[Probe, list[bytes]]]
     allowed = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     usual = {variable: _usual(types) for variable, types in allowed.items()}
     yield Probe(schema.name, opset, "", ""), [_node_model(schema, opset, usual)]
+    if opset not in (schema.since_version, *schema.all_function_opset_versions):
+        return
     for variable, types in allowed.items():
         operand = _operand(schema, variable)
         for text in types if operand and schema.name not in TYPED_BY_HAND else ():

@@ -50,14 +50,11 @@ def volume_registration():
     return export(Formula(formula, flow=nn.Conv3d(2, 3, 3, padding=1)), [(2, 2, 4, 5, 6)], 20)
 
 
-def message_passing():
-    edges = torch.tensor([[0, 1, 2, 3, 3, 4], [1, 2, 1, 1, 4, 0]])
+def overlapping_patches():
+    def formula(patches, expand):
+        return F.fold(expand(patches).transpose(1, 2), (6, 6), 3)
 
-    def formula(nodes, message):
-        messages = message(nodes[edges[0]])
-        return nodes.index_put((edges[1],), messages, accumulate=True)
-
-    return export(Formula(formula, message=nn.Linear(8, 8)), [(5, 8)], 16, batched=False)
+    return export(Formula(formula, expand=nn.Linear(8, 18)), [(2, 16, 8)], 18, batched=False)
 
 
 def dilated_pooling():
@@ -75,10 +72,10 @@ def pooling_with_indices():
 
 def squeezed_scores():
     def formula(tokens, score):
-        scores = score(tokens.view(tokens.size(0), -1, 8))
-        return scores.view(scores.size(0), scores.size(1), -1).squeeze(2).softmax(1)
+        scores = score(F.pad(tokens, (1, 1), mode="replicate"))
+        return scores.squeeze(1).softmax(-1)
 
-    return export(Formula(formula, score=nn.Linear(8, 1)), [(2, 32)], 13)
+    return export(Formula(formula, score=nn.Conv1d(4, 1, 3)), [(2, 4, 8)], 13)
 
 
 def bilinear_form():

@@ -17,7 +17,7 @@ from tensorrt_cases import CASES, RELEASES
 
 # Functions of tensorrt_models.py. No release takes the first kind as it is exported.
 FAULTY = [
-    *("renderer", "spatial_transformer", "volume_registration", "message_passing"),
+    *("renderer", "spatial_transformer", "volume_registration", "overlapping_patches"),
     *("dilated_pooling", "pooling_with_indices", "squeezed_scores", "bilinear_form"),
 ]
 ORDINARY = ["small_cnn", "transformer_block", "lstm"]
@@ -56,16 +56,16 @@ def real():
 def test_check_predicts_the_engine(real, name):
     if release_of(real) not in RELEASES:
         pytest.skip(f"onnxfix does not describe TensorRT {real.version}")
-    model, feeds = CASES[name].model, CASES[name].feeds()
-    verdict, words = real.verdict(model, feeds, run(model, feeds))
-    assert (verdict in FAILURES) == bool(errors(model, real.target)), words
+    case = CASES[name]
+    verdict, words = real.verdict(case.model, case.feeds(), case.expected())
+    assert (verdict in FAILURES) == bool(errors(case.model, real.target)), words
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.cured_from])
 def test_the_engine_is_right_after_fix(real, name):
-    model, feeds = CASES[name].model, CASES[name].feeds()
-    fixed = fix(model, target=real.target).model
-    assert real.verdict(fixed, feeds, run(model, feeds)) == ("right", "")
+    case = CASES[name]
+    fixed = fix(case.model, target=real.target).model
+    assert real.verdict(fixed, case.feeds(), case.expected()) == ("right", "")
 
 
 @pytest.mark.usefixtures("real")
@@ -96,4 +96,4 @@ def test_an_export_is_cured_as_far_as_onnxruntime_shows(name, target):
 @pytest.mark.parametrize("name", ORDINARY)
 def test_an_ordinary_export_raises_no_alarm(name, batched):
     model, _ = exported(name, batched)
-    assert {r: found for r in RELEASES[2:] if (found := obstacles(model, f"tensorrt:{r}"))} == {}
+    assert {r: found for r in RELEASES[2:] if (found := errors(model, f"tensorrt:{r}"))} == {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from graphs import parse, random_inputs
+from graphs import parse, random_inputs, run
 
 RELEASES = [
     *("7.2", "8.0", "8.2", "8.4", "8.5", "8.6", "9.0", "9.1", "9.2", "9.3"),
@@ -33,6 +33,12 @@ class Case(NamedTuple):
 
     def feeds(self):
         return {**random_inputs(self.model), **self.given}
+
+    def expected(self):
+        # onnxruntime has no Where for booleans.
+        if self.op == "Where":
+            return [np.where(*self.feeds().values())]
+        return run(self.model, self.feeds())
 
 
 def case(op, opset, text, refuses="", wrong="", cured_from="7.2", given=None, **weights):

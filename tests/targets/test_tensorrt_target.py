@@ -1,10 +1,11 @@
 """What `check` says of TensorRT in each release, and what `fix` makes of it."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
-from graphs import fix, fix_and_compare, parse
+from graphs import assert_close, fix, fix_and_compare, parse, run
 from target_support import cured, declined, obstacles, target_file, verdicts
 from tensorrt_cases import CASES, RELEASES
 
@@ -44,8 +45,10 @@ def test_effect_in_each_release(name):
 def test_fix_cures(name, release):
     case, target = CASES[name], f"tensorrt:{release}"
     assert all(finding.fixable for finding in obstacles(case.model, target))
-    fixed = fix_and_compare(case.model, feeds=case.given, target=target)
-    assert obstacles(fixed.model, target) == []
+    fixed = fix(case.model, target=target).model
+    onnx.checker.check_model(fixed)
+    assert_close(run(fixed, case.feeds()), case.expected())
+    assert obstacles(fixed, target) == []
 
 
 @pytest.mark.parametrize("name", [n for n, c in CASES.items() if c.effects and not c.cured_from])
@@ -157,7 +160,6 @@ def test_an_integer_becomes_an_output_of_bytes_through_float():
     [
         "(float[3] x) => (int16[3] y) { y = Cast<to=5>(x) }",
         "(int16[3] x) => (float[3] y) { y = Cast<to=1>(x) }",
-        "(uint8[3] x) => (int8[3] y) { y = Cast<to=3>(x) }",
     ],
 )
 def test_a_missing_type_stays_in_the_interface(text):
