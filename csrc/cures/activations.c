@@ -157,7 +157,8 @@ static bool use_leaky_relu(Node *node, const Attempt *attempt) {
     Value *x = node_input(node, 0);
     double slope;
     if (!dtype_is_float(x->type.dtype) || !value_is_uniform(node_input(node, 1), &slope) ||
-        !(fabs(slope) < 0x1p127) || (float)slope != slope || in_rank(node, 1) > max_int(in_rank(node, 0), 0))
+        !(fabs(slope) < 0x1p127) || (float)slope != slope ||
+        in_rank(node, 1) > max_int(in_rank(node, 0), 0))
         return false;
     Builder b = dialect_at(node);
     return replace_node(node,

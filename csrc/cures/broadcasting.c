@@ -89,14 +89,15 @@ static bool shrink(Builder *b, const Node *node, Value **operands, int variant) 
 /* Variant 0 leaves scalars as they are. */
 static bool expand(Builder *b, const Node *node, Value **operands, int variant) {
     Value *chosen[MOST_OPERANDS];
-    int count = 0;
+    int places[MOST_OPERANDS], count = 0;
     for (int i = 0; i < node->input_count; i++)
-        if (variant || operands[i]->type.rank)
-            chosen[count++] = operands[i];
+        if (variant || in_rank(node, i)) {
+            places[count] = i;
+            chosen[count++] = node_input(node, i);
+        }
     expand_together(b, chosen, count);
-    for (int i = 0, next = 0; i < node->input_count && next < count; i++)
-        if (variant || operands[i]->type.rank)
-            operands[i] = chosen[next++];
+    for (int i = 0; i < count; i++)
+        operands[places[i]] = chosen[i];
     return true;
 }
 
