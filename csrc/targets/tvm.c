@@ -122,9 +122,14 @@ static const Limit limits[] = {
      "it lacks the coordinates 'half_pixel_symmetric'"},
     {"Resize", "", WRONG, "rounds_size()",
      "it samples by the ratio of the sizes, which differs from a scale that gives no whole size"},
-    {"Split", "", REFUSED,
+    {"Split", "..0.19", REFUSED,
      "not present(in1) and not has(split) and shape(in0)[front_axis()] % len(outs) != 0",
      "it splits only into equal parts unless the sizes are given"},
+    {"Gemm", "", REFUSED, "rank(ins[:2]) != 2 and (transA or transB)", "it transposes only matrices"},
+    {"ScatterElements ScatterND", "0.12..", REFUSED, "reduction == 'mean'", "it lacks the reduction 'mean'"},
+    {"AveragePool LpPool", "0.8..", WRONG, SAME_PADDING " and dilations != 1",
+     "it ignores `dilations` as it pads"},
+    {"MeanVarianceNormalization", "", REFUSED, "type(in0) != float32", "it takes only float32"},
 #include "targets/tvm_relax.def"
 #include "targets/tvm_relay.def"
     {0},
