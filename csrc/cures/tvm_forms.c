@@ -115,23 +115,21 @@ static bool name_kept_sizes(Node *node, const Attempt *attempt) {
     return true;
 }
 
-/* The same numbers, held as a tensor; or NULL. A Cast to its own type does that to a shape. */
+/* The same numbers, held as a tensor; or NULL. A Reshape to its own length does that to a shape. */
 static Value *as_tensor(Builder *b, Value *value, int *steps_left) {
     RelaxForm form = value ? relax_form(value) : RELAX_UNKNOWN;
     if (form != RELAX_SHAPE && form != RELAX_SIZE)
         return value;
     bool is_whole = value->type.dtype == DT_INT64;
-    if (is_whole && form == RELAX_SHAPE)
-        return BUILD_WITH(b, Cast, ATTRS(attr_int(b->ir, "to", DT_INT64)), value);
-    if (is_whole && type_has_rank(&value->type, 0)) {
-        Value *list = build_unsqueeze(b, value, INTS(0));
-        list = BUILD_WITH(b, Cast, ATTRS(attr_int(b->ir, "to", DT_INT64)), list);
-        return build_squeeze(b, list, INTS(0));
-    }
+    if (is_whole && form == RELAX_SHAPE && type_count(&value->type) >= 0)
+        return build_reshape(b, value, INTS(type_count(&value->type)));
+    if (is_whole && type_has_rank(&value->type, 0))
+        return build_squeeze(b, build_reshape(b, build_unsqueeze(b, value, INTS(0)), INTS(1)),
+                             INTS(0));
     /* Anything else is computed anew from tensors. */
     const Node *node = value->producer;
     Value *inputs[2] = {NULL};
-    if (node->input_count > 2 || node->opset != b->opset || --*steps_left < 0)
+    if (form == RELAX_SHAPE || node->input_count > 2 || node->opset != b->opset || --*steps_left < 0)
         return NULL;
     for (int i = 0; i < node->input_count; i++)
         if (!(inputs[i] = as_tensor(b, node_input(node, i), steps_left)))

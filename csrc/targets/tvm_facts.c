@@ -4,6 +4,8 @@
 #include <math.h>
 
 #include "ops/resize.h"
+#include "targets/target.h"
+#include "targets/words.h"
 
 #define FACT(name) static Datum name(const Subject *subject, Datum x)
 #define IS_AMONG(op, ops) is_among(op, ops, COUNT_OF(ops))
@@ -22,6 +24,16 @@ static bool has_known_numbers(const Value *value) {
     return value->known && value->known->dtype != DT_SYMBOLIC;
 }
 
+/* Up to 0.25, a list of one index gives a size too. */
+static bool gathers_one_size(const Node *gather) {
+    const Target *target = node_ir(gather)->target;
+    Version version;
+    return in_rank(gather, 1) == 0 ||
+           (type_count(in_type(gather, 1)) == 1 && target && target->runtime == &tvm_runtime &&
+            parse_version(target->known_release->version, &version) &&
+            releases_include("..0.25", version));
+}
+
 /* `forms` has a bit for the form of each input. */
 static RelaxForm form_from_inputs(const Node *node, RelaxForm first, unsigned forms) {
     const Value *result = node->outputs[0];
@@ -32,7 +44,7 @@ static RelaxForm form_from_inputs(const Node *node, RelaxForm first, unsigned fo
     case OP_Identity:
         return first;
     case OP_Gather:
-        return first == RELAX_SHAPE && all_lists && in_rank(node, 1) == 0 ? RELAX_SIZE : otherwise;
+        return first == RELAX_SHAPE && all_lists && gathers_one_size(node) ? RELAX_SIZE : otherwise;
     case OP_Squeeze:
         return first == RELAX_SHAPE ? RELAX_SIZE : otherwise;
     case OP_Unsqueeze:

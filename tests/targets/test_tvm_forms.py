@@ -53,6 +53,13 @@ def test_random_arithmetic_keeps_its_value(seed):
     cured(model, "tvm", "respell-sizes", sizes=SIZES, simplify=False)
 
 
+def test_a_list_of_one_index_gave_a_size_up_to_0_25():
+    body = "a = Gather(s, third) b = Div(a, two) c = Slice(x, first, b, third) y = Mul(c, c)"
+    model = with_shape(body, rank=3, two=[2])
+    assert verdicts(model, "tvm:0.25") == []
+    assert verdicts(model, "tvm:0.26") == ["refuses Slice"]
+
+
 def test_sizes_that_are_data_stay():
     model = with_shape("y = Reshape(x, t)", inputs="float[n, 4, h] x, int64[2] t")
     declined(model, "tvm", "Reshape")
@@ -68,7 +75,7 @@ def test_an_expand_names_the_sizes_that_it_keeps(shape):
 def test_a_shape_becomes_a_tensor_for_other_operators():
     body = "a = Gather(s, zero) b = Unsqueeze(a, first) t = Concat<axis = 0>(b, second) y = Tile(w, t)"
     fixed = cured(with_shape(body, w=(1, 3)), "tvm", "sizes-to-tensor", sizes=SIZES, simplify=False)
-    assert fixed.ops[-2:] == ["Cast", "Tile"]
+    assert fixed.ops[-2:] == ["Reshape", "Tile"]
 
 
 @pytest.mark.parametrize(
