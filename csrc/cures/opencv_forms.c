@@ -1,5 +1,86 @@
-#include "cures/cures.h"
+/* For a runtime that holds every tensor as floats, and reads few kinds of constants. */
+#include "cures/formulas.h"
+
+/* The Cast stays, but no longer has anything to do. */
+static bool truncate_before_cast(Node *node, const Attempt *attempt) {
+    Value *x = node_input(node, 0);
+    if (unfit_for_formula(node, 0) || !dtype_is_float(x->type.dtype) ||
+        !dtype_is_integer(node->outputs[0]->type.dtype))
+        return false;
+    Builder b = builder_at(node);
+    node_set_input(node, 0, BUILD(&b, Mul, BUILD(&b, Sign, x), BUILD(&b, Floor, BUILD(&b, Abs, x))));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
+/* Mod with `fmod` has the sign of the dividend, so taking it away moves towards 0, as Div does.
+ * onnxruntime computes it in float64, and so narrower types and known divisors are no different. */
+static bool subtract_remainder(Node *node, const Attempt *attempt) {
+    Value *x = node_input(node, 0), *divisor = node_input(node, 1);
+    if (unfit_for_formula(node, 0) || !dtype_is_integer(x->type.dtype) ||
+        !schema_at(OP_Mod, node->opset))
+        return false;
+    Builder b = builder_at(node);
+    Value *rest = BUILD_WITH(&b, Mod, ATTRS(attr_int(b.ir, "fmod", 1)), x, divisor);
+    node_set_input(node, 0, BUILD(&b, Sub, x, rest));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
+/* The first of the inputs from `first` on that is a computed float, or NULL. */
+static Value *computed_float(const Node *node, int first) {
+    for (int i = first; i < node->input_count; i++) {
+        Value *value = node_input(node, i);
+        if (value && dtype_is_float(value->type.dtype) && !is_fixed_value(value))
+            return value;
+    }
+    return NULL;
+}
+
+/* A mask of 2 and -1 is compared with 0 or 1. Which of the two does not matter, but it must come
+ * from the data, or the comparison would be folded back into a constant. */
+static bool compute_mask(Node *node, const Attempt *attempt) {
+    Value *mask = node_input(node, 0), *data = computed_float(node, 1);
+    if (unfit_for_formula(node, 0) || !mask->constant || !data)
+        return false;
+    Builder b = builder_at(node);
+    Value *levels = plus_number(&b, times_number(&b, build_cast(&b, mask, DT_FLOAT), 3), -1);
+    Value *bits = build_cast(&b, BUILD(&b, Greater, data, build_number_like(&b, data, 0)), DT_FLOAT);
+    node_set_input(node, 0, BUILD(&b, Greater, levels, bits));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
+/* Tanh keeps infinities from turning into NaN. A NaN stays one, and decides the result anyway. */
+static bool compute_bound(Node *node, const Attempt *attempt) {
+    Value *data = computed_float(node, 0);
+    if (unfit_for_formula(node, 0) || node->input_count != 2 || !data)
+        return false;
+    int place = node_input(node, 0) == data;
+    double number;
+    if (!acts_as_number(node_input(node, place), data, &number))
+        return false;
+    Builder b = builder_at(node);
+    Value *zeros = BUILD(&b, Mul, BUILD(&b, Tanh, data), build_number_like(&b, data, 0));
+    node_set_input(node, place, BUILD(&b, Add, zeros, build_number_like(&b, data, number)));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
+static bool write_padding_value(Node *node, const Attempt *attempt) {
+    Value *x = node_input(node, 0);
+    if (node->input_count != 3 || node_input(node, 2) || !dtype_is_arithmetic(x->type.dtype))
+        return false;
+    Builder b = builder_at(node);
+    node_set_input(node, 2, build_number_like(&b, x, 0));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
 
 const Cure opencv_forms_cures[] = {
+    {OP_Cast, "truncate-before-cast", truncate_before_cast, 0},
+    {OP_Div, "subtract-remainder", subtract_remainder, 0},
+    {OP_Where, "compute-constant", compute_mask, 0},
+    {OP_Max, "compute-constant", compute_bound, 0},
+    {OP_Min, "compute-constant", compute_bound, 0},
+    {OP_Equal, "compute-constant", compute_bound, 0},
+    {OP_Greater, "compute-constant", compute_bound, 0},
+    {OP_Less, "compute-constant", compute_bound, 0},
+    {OP_Pad, "write-defaults", write_padding_value, 0},
     {0},
 };

@@ -4,6 +4,3 @@
 #include "targets/condition.h"
 
 extern const Fact opencv_facts[];
-
-/* Whether a float value is known to hold whole numbers only. */
-bool is_whole_value(const Value *value);

@@ -55,6 +55,36 @@ FACT(is_unsized) {
     return datum_number(0);
 }
 
+FACT(casts_a_gather) {
+    (void)subject;
+    const Node *cast = x.operand->producer;
+    const Value *source = cast && cast->op == OP_Cast ? node_input(cast, 0) : NULL;
+    return datum_number(source && source->producer && source->producer->op == OP_Gather);
+}
+
+FACT(is_first_output) {
+    (void)subject;
+    return datum_number(!x.operand->producer || node_output(x.operand->producer, 0) == x.operand);
+}
+
+/* Whether a layer made this vector from another rank. An input vector has the shape [n, 1]. */
+FACT(is_made_flat) {
+    (void)subject;
+    const Value *value = x.operand;
+    for (int i = 0; i < MAX_FIXED_SEARCH && value && value->type.rank == 1; i++) {
+        if (!value->producer || is_folded(value))
+            return datum_number(0);
+        value = node_input(value->producer, 0);
+    }
+    return datum_number(value != x.operand);
+}
+
+FACT(omits_last) {
+    (void)x;
+    const Node *node = subject->node;
+    return datum_number(node->input_count && !node_input(node, node->input_count - 1));
+}
+
 FACT(is_from_pytorch) {
     (void)x;
     const char *producer = subject->ir->proto->producer_name;
@@ -94,14 +124,10 @@ static bool is_whole_within(const Value *value, int *steps_left) {
     return keeps;
 }
 
-bool is_whole_value(const Value *value) {
-    int steps_left = MAX_FIXED_SEARCH;
-    return is_whole_within(value, &steps_left);
-}
-
 FACT(is_whole) {
+    int steps_left = MAX_FIXED_SEARCH;
     (void)subject;
-    return datum_number(is_whole_value(x.operand));
+    return datum_number(is_whole_within(x.operand, &steps_left));
 }
 
 static bool is_same_value(const Value *a, const Value *b) {
@@ -215,9 +241,8 @@ FACT(skips_an_axis) {
         return unknown;
     bool skipped = false;
     for (int i = 0; i < repeats->count; i++) {
-        int64_t size = 0;
         if (tensor_double(repeats, i) == 1)
-            skipped |= dim_value(in_dim(node, 0, i), &size) && size > 1;
+            skipped |= !dim_is(in_dim(node, 0, i), 1);
         else if (skipped)
             return datum_number(1);
     }
@@ -247,12 +272,16 @@ FACT(pads_unevenly) {
 
 const Fact opencv_facts[] = {
     {"broadcasts_right", OF_NODE, broadcasts_right},
+    {"casts_a_gather", OF_OPERAND, casts_a_gather},
     {"divides_evenly", OF_NODE, divides_evenly},
     {"folded", OF_OPERAND, folded},
     {"from_pytorch", OF_NODE, is_from_pytorch},
+    {"is_first", OF_OPERAND, is_first_output},
     {"layer", OF_NODE, is_layer},
+    {"made_flat", OF_OPERAND, is_made_flat},
     {"miscounts_kept", OF_NODE, miscounts_kept},
     {"miscounts_reduced", OF_NODE, miscounts_reduced},
+    {"omits_last", OF_NODE, omits_last},
     {"pads_unevenly", OF_NODE, pads_unevenly},
     {"skips_an_axis", OF_NODE, skips_an_axis},
     {"unsized", OF_OPERAND, is_unsized},

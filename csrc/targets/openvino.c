@@ -1,42 +1,110 @@
+/* OpenVINO's ONNX front end, with the CPU plugin at float32 precision. */
 #include "targets/description.h"
 
 static const Release releases[] = {
-    {"2026.5", 0, 0, 0, 0},
-    {0},
+    {"2022.3", 0, 17, 0, 0}, {"2023.3", 0, 17, 0, 0}, {"2024.6", 0, 0, 17, 0},
+    {"2025.4", 0, 0, 20, 0}, {"2026.5", 0, 0, 0, 0},  {0},
 };
 
 static const Support support[] = {
-    {"", "Abs Acos Acosh Add AffineGrid And ArgMax ArgMin Asin Asinh Atan Atanh Attention "
-         "AveragePool BatchNormalization Bernoulli BitCast BitShift BitwiseAnd BitwiseNot "
-         "BitwiseOr BitwiseXor BlackmanWindow Cast CastLike CausalConvWithState Ceil Celu "
-         "CenterCropPad Clip Col2Im Compress Concat ConcatFromSequence Constant "
-         "ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumProd CumSum DFT "
-         "DeformConv DepthToSpace DequantizeLinear DequantizePacked Det Div Dropout "
-         "DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand Expm1 EyeLike Flatten "
-         "Floor GRU Gather GatherElements GatherND GeGLU Gelu Gemm GlobalAveragePool "
-         "GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample GroupNormalization "
-         "GroupedMatMul HammingWindow HannWindow HardSigmoid HardSwish Hardmax Identity If "
-         "ImageDecoder InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization "
-         "LeakyRelu Less LessOrEqual LinearAttention Log Log1p LogCumSumExp LogSoftmax "
-         "Loop LpNormalization LpPool MatMul MatMulInteger Max MaxPool MaxRoiPool "
-         "MaxUnpool Mean MeanVarianceNormalization MelWeightMatrix Min Mish Mod Mul "
-         "Multinomial Neg NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot "
-         "Optional OptionalGetElement OptionalHasElement Or PRelu Pack Pad Pow QLinearConv "
-         "QLinearMatMul QuantizeLinear RMSNormalization RNN RandomNormal RandomNormalLike "
-         "RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum "
-         "ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-         "ReduceSumSquare RegexFullMatch Relu Reshape Resize ReverseSequence RoiAlign "
-         "RotaryEmbedding Round STFT Scan Scatter ScatterElements ScatterND Selu "
-         "SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert "
-         "SequenceLength SequenceMap Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax "
-         "SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split SplitToSequence "
-         "Sqrt Squeeze StringConcat StringNormalizer StringSplit Sub Sum SwiGLU Swish Tan "
-         "Tanh TensorScatter TfIdfVectorizer ThresholdedRelu Tile TopK Transpose Trilu "
-         "Unique Unpack Unsqueeze Upsample Where Xor"},
+    {"", "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool "
+"BatchNormalization BitShift Cast Ceil Celu Clip Compress Concat Constant "
+"ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumSum DepthToSpace "
+"DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand "
+"EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool "
+"GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish "
+"Hardmax Identity If InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization "
+"LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul MatMulInteger "
+"Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg NegativeLogLikelihoodLoss "
+"NonZero Not OneHot Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear RNN "
+"RandomNormal RandomNormalLike RandomUniform Range Reciprocal ReduceL1 ReduceL2 "
+"ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+"ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round Scan Scatter "
+"ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax "
+"SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum "
+"Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Upsample Where "
+"Xor"},
+    {"2023.3..", "BitwiseAnd BlackmanWindow DFT HammingWindow HannWindow NonMaxSuppression Unique"},
+    {"2024.6..", "BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish"},
+    {"2025.4..", "AffineGrid SequenceAt SplitToSequence"},
+    {"2026.5..", "Attention CastLike Col2Im ConcatFromSequence DeformConv GroupNormalization LpPool "
+"MaxUnpool RMSNormalization RandomUniformLike RotaryEmbedding STFT SequenceConstruct "
+"SequenceEmpty SequenceInsert TensorScatter"},
     {0},
 };
 
+#define REDUCTIONS                                                                                 \
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "    \
+    "ReduceSum ReduceSumSquare"
+#define RECURRENT "LSTM GRU RNN"
+
 static const Limit limits[] = {
+    {"input output", "", REFUSED, "kind(in0) != 'tensor'", "it takes and gives tensors only"},
+    {"*", "", REFUSED,
+     "type(ins) in ['float8e4m3fnuz', 'float8e5m2fnuz', 'int2', 'uint2', complex64, complex128] or "
+     "type(outs) in ['float8e4m3fnuz', 'float8e5m2fnuz', 'int2', 'uint2']",
+     "it does not have this element type"},
+    {"Equal", "", REFUSED, "type(in0) == string", "it does not compare strings"},
+    {"Add Sub Mul Div Mod BitShift BitwiseAnd BitwiseOr BitwiseXor", "", WRONG,
+     "not fixed(out0) and (type(ins) in [int64, uint64]) * (abs(values(ins)) > 2147483647)",
+     "the CPU plugin computes int64 as int32"},
+    {"Constant", "", REFUSED, "has(value_int) or has(value_ints) or has(value_float) or "
+     "has(value_floats)", "it fails on the attributes for plain numbers"},
+
+    /* The CPU plugin needs the rank of every tensor. */
+    {"Unsqueeze", "", REFUSED, "not fixed(ins[1:])", "its axes must be constants"},
+    {"Squeeze", "", REFUSED, "not has(axes) and not present(in1) and not static(in0)",
+     "with open sizes it needs axes"},
+    {"ReduceLogSum", "", REFUSED, "not fixed(in1) and keepdims == 0",
+     "without keepdims its axes must be constants"},
+    {"Slice", "", REFUSED, "not fixed(in3) and fixed(in1) and fixed(in2)",
+     "it crashes if only its axes are computed"},
+
+    {"Mod", "", REFUSED, "fmod == 0 and type(in0) in [float16, bfloat16, float32, float64]",
+     "floats need fmod"},
+    {"Celu", "", REFUSED, "type(in0) != float32", "it takes float32 only"},
+    {"ReduceMax ReduceMin", "", REFUSED, "opset < 13 and type(in0) in [int8, uint8]",
+     "before opset 13 it takes no 8-bit integers"},
+    {"Dropout", "", REFUSED, "not fixed(in2) or values(in2) != 0", "it has no training mode"},
+    {"RandomUniform RandomUniformLike", "", REFUSED, "dtype == 11", "it does not make float64"},
+    {"MeanVarianceNormalization", "", WRONG, "has(epsilon)", "it ignores epsilon"},
+    {"LayerNormalization", "", REFUSED,
+     "rank(in1) < rank(in0) - front_axis() and count(in1) != 1 and shape(in0)[axis] != 1",
+     "it does not broadcast its weights"},
+    {"Pad", "", REFUSED, "mode == 'wrap'", "it has no mode wrap"},
+    {"Pad", "", WRONG, "mode == 'constant' and not fixed(in2) and fixed(in1)",
+     "it pads with 0 where only the value is computed"},
+    {"SpaceToDepth", "", WRONG, "mode == 'CRD'", "it ignores mode"},
+    {"ScatterElements ScatterND", "", REFUSED, "reduction == 'mean'", "it has no reduction mean"},
+    {"Col2Im", "", REFUSED, "count(in1) != 2", "it makes images of two dimensions only"},
+    {"MaxPool", "", WRONG,
+     "ceil_mode == 1 and (shape(out0)[2:] * strides < shape(in0)[2:] + pads[:len(strides)] + "
+     "pads[len(strides):] - kernel_shape + strides or not has(pads) and "
+     "shape(out0)[2:] * strides < shape(in0)[2:] - kernel_shape + strides) and not dilations != 1",
+     "with ceil_mode it keeps a last window that starts in the padding"},
+    {"RoiAlign", "", WRONG, "mode == 'max'",
+     "it takes the largest interpolated sample, and ONNX the largest weighted corner"},
+    {"RoiAlign", "", WRONG, "opset < 16 and not has(sampling_ratio)",
+     "its default sampling_ratio is 1"},
+    {"GridSample", "", REFUSED, "rank(in0) != 4", "it takes rank 4"},
+    {"GridSample", "..2025", REFUSED, "mode in ['linear', 'cubic'] and has(mode)",
+     "it knows only the names of the modes from opset 16"},
+
+    {"Resize", "", REFUSED,
+     "coordinate_transformation_mode in ['half_pixel_symmetric', 'tf_crop_and_resize']",
+     "it does not have this coordinate_transformation_mode"},
+    {"Resize", "", WRONG, "keep_aspect_ratio_policy != 'stretch'",
+     "it ignores keep_aspect_ratio_policy"},
+    {"Resize", "", WRONG, "antialias == 1 and mode != 'nearest' and not all(factors() >= 1)",
+     "it ignores antialias"},
+    {"Resize", "", WRONG, "exclude_outside == 1 and mode == 'cubic'", "it ignores exclude_outside"},
+    {"Upsample", "", WRONG, "mode == 'nearest' and factors() % 1 != 0",
+     "it rounds the place of a sample, where ONNX rounds down"},
+
+    {RECURRENT, "", REFUSED, "not activations in ['Sigmoid', 'Tanh', 'Relu']",
+     "it does not have this activation"},
+    {"LSTM", "", WRONG, "present(in7) or input_forget == 1",
+     "it ignores peepholes and input_forget"},
     {0},
 };
 

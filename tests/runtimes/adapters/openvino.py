@@ -20,9 +20,10 @@ def load(path, feeds):
     compiled = CORE.compile_model(CORE.read_model(path), "CPU", OPTIONS)
 
     def run(feeds):
-        # It drops an input that no node reads.
+        # It drops an input that no node reads, and may rename one that is passed on unchanged.
         taken = {name for port in compiled.inputs for name in port.get_names()}
-        results = compiled({name: array for name, array in feeds.items() if name in taken})
+        has_all = len(feeds) == len(compiled.inputs)
+        results = compiled([array for name, array in feeds.items() if has_all or name in taken])
         return [results[port] for port in compiled.outputs]
 
     return run
