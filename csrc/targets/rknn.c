@@ -92,6 +92,8 @@ static const Limit limits[] = {
     {"MaxPool", "", REFUSED, "rank(in0) > 4", "it pools over at most two spatial axes"},
     {"MaxUnpool", "", REFUSED, "rank(in0) > 5", "it takes at most three spatial axes"},
     {"BatchNormalization", "", REFUSED, "training_mode", "it has no training mode"},
+    {"Constant ConstantOfShape", "2.2.0..", REFUSED, "not has(value)",
+     "it reads only the attribute value, and needs it"},
     {"Dropout", "", WRONG, "used(out1)", "it drops the mask"},
     {"Einsum", "", REFUSED, "takes_diagonal()", "it takes no diagonals"},
     {"Einsum", "..2.3.2", REFUSED, "rank(out0) == 0 and len(ins) > 1",
@@ -124,6 +126,8 @@ static const Limit limits[] = {
     {"Resize Upsample", "", REFUSED, "rank(in0) > 4", "it resizes at most 4-D tensors"},
     {"RoiAlign", "", REFUSED, "mode == 'max'", "it only averages"},
     {"Slice", "1.3.0", REFUSED, "steps() != 1", "it slices only with steps of 1"},
+    {"Softmax", "2.2.0..", REFUSED, "rank(attention_keys()) > 2 and settled(attention_keys())",
+     "it fails as it fuses an attention whose keys are constant"},
     {"Split", "", REFUSED, "has(num_outputs) and shape(in0)[front_axis()] % num_outputs != 0",
      "it makes equal parts, even if the axis does not divide evenly"},
 

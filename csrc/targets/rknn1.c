@@ -4,7 +4,7 @@
 
 static const Release releases[] = {
     {"1.4.0", 0, 9, 0, 3},  {"1.6.0", 0, 11, 0, 6}, {"1.6.1", 0, 11, 0, 6}, {"1.7.0", 0, 11, 0, 6},
-    {"1.7.1", 0, 11, 0, 6}, {"1.7.3", 8, 12, 0, 6}, {"1.7.5", 8, 12, 0, 6}, {0},
+    {"1.7.1", 0, 11, 0, 6}, {"1.7.3", 8, 12, 0, 7}, {"1.7.5", 8, 12, 0, 7}, {0},
 };
 
 /* From 1.7.3 the list names PyTorch's functions instead of ONNX's operators. An operator that it
@@ -12,7 +12,7 @@ static const Release releases[] = {
 static const Support support[] = {
     {"", "Add AveragePool BatchNormalization Clip Concat Constant Conv ConvTranspose DepthToSpace "
          "Div Flatten Floor Gemm GlobalAveragePool LRN LeakyRelu MatMul MaxPool Mul PRelu Relu "
-         "Reshape Slice Softmax SpaceToDepth Split Squeeze Sub Sum Transpose"},
+         "Reshape Shape Slice Softmax SpaceToDepth Split Squeeze Sub Sum Transpose"},
     {"1.6.0..", "Cast Dropout Elu Exp Gather GlobalMaxPool Identity InstanceNormalization LSTM Log "
                 "LogSoftmax ReduceMax ReduceMean ReduceMin ReduceSum Sigmoid Sqrt Tanh Unsqueeze "
                 "Upsample"},

@@ -60,6 +60,34 @@ static Datum pattern(const Subject *subject, Datum x) {
     return datum_word(pattern_of(subject->node));
 }
 
+static bool only_moves(const Node *node) {
+    return node->op == OP_Transpose || node_has_flag(node, RULE_RESHAPES);
+}
+
+static bool is_product(const Node *node) {
+    return node && !node->fault && (node->op == OP_MatMul || node->op == OP_Einsum);
+}
+
+/* A scale and a mask may lie between the first product and the Softmax. */
+static Datum attention_keys(const Subject *subject, Datum x) {
+    (void)x;
+    enum { MOST_BETWEEN = 6 };
+    const Value *scores = node_input(subject->node, 0), *weights = node_output(subject->node, 0);
+    if (!scores || !weights || value_is_output(scores))
+        return (Datum){0};
+    const Node *first = scores->producer, *second = value_sole_user(weights);
+    for (int i = 0; i < MOST_BETWEEN; i++) {
+        if (first && node_input(first, 0) &&
+            (only_moves(first) || first->op == OP_Mul || first->op == OP_Div || first->op == OP_Add))
+            first = node_input(first, 0)->producer;
+        if (second && node_output(second, 0) && only_moves(second))
+            second = value_sole_user(second->outputs[0]);
+    }
+    return is_product(first) && is_product(second)
+               ? (Datum){.kind = OPERAND, .operand = node_input(first, 1)}
+               : (Datum){0};
+}
+
 static Datum cpu_kernel(const Subject *subject, Datum x) {
     (void)x;
     static const Op of_small_runtime[] = {
@@ -75,6 +103,7 @@ static Datum cpu_kernel(const Subject *subject, Datum x) {
 }
 
 const Fact rknn_facts[] = {
+    {"attention_keys", OF_NODE, attention_keys},
     {"cpu_kernel", OF_NODE, cpu_kernel},
     {"pattern", OF_NODE, pattern},
     {"settled", OF_OPERAND, settled},

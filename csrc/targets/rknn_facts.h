@@ -3,9 +3,10 @@
 
 #include "targets/description.h"
 
-/* settled(v)    whether the value is a constant once the model's inputs have fixed sizes
- * pattern()     'gelu', 'mish' or 'norm' for a node that the toolkit fuses into one, or else ''
- * cpu_kernel()  whether the chip's runtime can run the node's operator on the CPU */
+/* attention_keys()  of a Softmax between two products, the second factor of the first
+ * cpu_kernel()      whether the chip's runtime can run the node's operator on the CPU
+ * pattern()         'gelu', 'mish' or 'norm' for a node that is fused into one of these, or ''
+ * settled(v)        whether the value is a constant once the model's inputs have fixed sizes */
 extern const Fact rknn_facts[];
 
 #define NEEDS_FIXED_SIZES                                                                          \
