@@ -1,14 +1,14 @@
 /* What fix and check do, in order. */
 #include "api/model.h"
+#include "cures/scatters.h"
 #include "ir/export.h"
 #include "ir/import.h"
 #include "passes/passes.h"
 
-typedef Ir *(*Opener)(onnxfix_model *model, const Options *options);
+typedef Ir *(*Opener)(onnxfix_model *model, const Pb__Model *proto, const Options *options);
 
-static Ir *open_ir(onnxfix_model *model, const Options *options) {
-    Ir *ir = ir_import((TensorSpace){&model->work, &model->scratch, &model->document.store},
-                       model->document.proto);
+static Ir *open_ir(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
+    Ir *ir = ir_import((TensorSpace){&model->work, &model->scratch, &model->document.store}, proto);
     install_rules(ir);
     ir->target = options->target;
     return ir;
@@ -34,15 +34,16 @@ static void commit(onnxfix_model *model, Ir *ir, const Pb__Model *result) {
     arena_adopt(&model->arena, &model->work);
 }
 
-static Ir *open_with_allowance(onnxfix_model *model, const Options *options) {
-    Ir *ir = open_ir(model, options);
+static Ir *open_with_allowance(onnxfix_model *model, const Pb__Model *proto,
+                               const Options *options) {
+    Ir *ir = open_ir(model, proto, options);
     open_allowance(ir, pb__model__get_packed_size(ir->proto) +
                            summarize(&model->document).weight_bytes);
     return ir;
 }
 
-static Ir *open_improved(onnxfix_model *model, const Options *options) {
-    Ir *ir = open_with_allowance(model, options);
+static Ir *open_improved(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
+    Ir *ir = open_with_allowance(model, proto, options);
     set_input_shapes(ir, options->input_shapes.items, options->input_shapes.count);
     improve(ir, options);
     return ir;
@@ -55,7 +56,8 @@ static int find_working_opset(onnxfix_model *model, const void *settings, int op
         Options options = parse_options(&model->work, settings);
         options.goal.opset = opset;
         options.goal.is_asked = true;
-        Outcome outcome = lower_model(open_improved(model, &options), options.goal);
+        Outcome outcome =
+            lower_model(open_improved(model, model->document.proto, &options), options.goal);
         if (!outcome.refusals)
             return opset;
         opset = outcome.next_opset;
@@ -91,22 +93,52 @@ typedef struct Conversion {
     Ir *ir;
     Goal goal;
     Outcome outcome;
+    bool fell_back; /* to the model's own opset */
 } Conversion;
 
 static Conversion open_converted(onnxfix_model *model, const Options *options, Opener open) {
     for (bool may_change_opset = true;; may_change_opset = false) {
-        Ir *ir = open(model, options);
+        Ir *ir = open(model, model->document.proto, options);
         Goal goal = goal_for(ir, options, may_change_opset);
+        if (ir->target)
+            avoid_sorting_scatters(ir->graph, goal);
         Outcome outcome = lower_model(ir, goal);
         /* If the target's opset cannot express the model, the rest is still worth curing. */
         if (!outcome.refusals || goal.is_asked == options->goal.is_asked)
-            return (Conversion){ir, goal, outcome};
+            return (Conversion){ir, goal, outcome, !may_change_opset};
     }
 }
 
-static void cure(Ir *ir, Goal goal, const Options *options) {
-    for (int round = 0; round < MAX_CURE_ROUNDS && cure_model(ir, goal); round++)
+/* Returns whether it changed anything. */
+static bool cure(Ir *ir, Goal goal, const Options *options) {
+    int rounds = 0;
+    for (; rounds < MAX_CURE_ROUNDS && cure_model(ir, goal); rounds++)
         improve(ir, options);
+    return rounds > 0;
+}
+
+static Pb__Model *finish(Ir *ir) {
+    remove_unused_constants(ir->graph, true);
+    infer_model(ir, 1);
+    Pb__Model *result = ir_export(ir);
+    close_allowance(ir, result);
+    return result;
+}
+
+/* A cure may have removed what the target's opset could not express. A conversion that fails
+ * leaves its graph half done, so this one works on a copy. */
+static Ir *convert_cured(onnxfix_model *model, Ir *cured, const Options *options) {
+    Ir *ir = open_with_allowance(model, finish(cured), options);
+    ir->changes = cured->changes;
+    ir->changes.items = COPY_ARRAY(ir->arena, Change, ir->changes.items, ir->changes.count);
+    ir->changes.capacity = ir->changes.count;
+    improve(ir, options);
+    Goal goal = goal_for(ir, options, true);
+    if (lower_model(ir, goal).refusals)
+        return cured;
+    improve(ir, options);
+    cure(ir, goal, options);
+    return ir;
 }
 
 /* The list is the export's own. */
@@ -130,21 +162,18 @@ void run_fix(onnxfix_model *model, const void *settings) {
         refuse(model, settings, conversion.goal.opset, conversion.outcome);
     if (conversion.outcome.changed)
         improve(ir, &options);
-    if (ir->target)
-        cure(ir, conversion.goal, &options);
-    remove_unused_constants(ir->graph, true);
-    infer_model(ir, 1);
+    if (ir->target && cure(ir, conversion.goal, &options) && conversion.fell_back)
+        ir = convert_cured(model, ir, &options);
 
-    Pb__Model *result = ir_export(ir);
+    Pb__Model *result = finish(ir);
     if (ir->target && ir->target->trusts_first_import)
         put_standard_import_first(ir, result);
-    close_allowance(ir, result);
     check_model(ir, &model->findings, true, NULL);
     commit(model, ir, result);
 }
 
-static Ir *open_pruned(onnxfix_model *model, const Options *options) {
-    Ir *ir = open_with_allowance(model, options);
+static Ir *open_pruned(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
+    Ir *ir = open_with_allowance(model, proto, options);
     remove_dead_code(ir->graph);
     repair(ir);
     return ir;
@@ -166,7 +195,7 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
 
 void run_check(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
-    Ir *ir = open_ir(model, &options);
+    Ir *ir = open_ir(model, model->document.proto, &options);
     infer_model(ir, 1);
     Prognosis unaided = {0};
     if (ir->target)
@@ -178,7 +207,7 @@ void run_check(onnxfix_model *model, const void *settings) {
 
 void run_adopt_export_opset(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
-    Ir *ir = open_ir(model, &options);
+    Ir *ir = open_ir(model, model->document.proto, &options);
     ir->opset =
         ir->target ? choose_export_opset(ir->target, options.goal.opset) : options.goal.opset;
     commit(model, ir, ir_export(ir));

@@ -2,15 +2,9 @@
 #include <math.h>
 
 #include "cures/cures.h"
+#include "cures/infinities.h"
 #include "cures/intervals.h"
 #include "lower/coordinates.h"
-
-static bool is_finite_tensor(const Tensor *tensor) {
-    for (int64_t i = 0; i < tensor->count; i++)
-        if (!isfinite(tensor_double(tensor, i)))
-            return false;
-    return true;
-}
 
 /* `x` where the mask is 1, and 0 elsewhere. An infinity in a constant is written as 1 / 0, and NaN
  * as 0 / 0, where the mask decides whether the divisor is 0. */
@@ -51,45 +45,11 @@ static bool by_exact_products(Node *node, const Attempt *attempt) {
            replace_by_products(node);
 }
 
-static bool divides_safely(const Node *node) {
-    double divisor;
-    return value_scalar(node_input(node, 1), &divisor) && divisor != 0 && isfinite(divisor);
-}
-
-/* Whether the element-wise steps that lead to a value make or look for Inf or NaN. A model often
- * has a Where for the very purpose of discarding those. */
-static bool deals_in_infinities(const Value *value, int *visits) {
-    static const bool unbounded[OP_COUNT] = {
-        [OP_Acos] = true,       [OP_Acosh] = true, [OP_Asin] = true, [OP_Atanh] = true,
-        [OP_Cosh] = true,       [OP_Div] = true,   [OP_Exp] = true,  [OP_IsInf] = true,
-        [OP_IsNaN] = true,      [OP_Log] = true,   [OP_Mod] = true,  [OP_Pow] = true,
-        [OP_Reciprocal] = true, [OP_Sinh] = true,  [OP_Sqrt] = true};
-    const Tensor *tensor = inspectable_tensor(value);
-    const Node *node = value->producer;
-    if (tensor || !node)
-        return tensor && !is_finite_tensor(tensor);
-    /* The node may be what is left of one that has been cured. */
-    const Pb__Node *origin = node->origin;
-    Op first = origin && origin->op_type ? op_named("", origin->op_type) : node->op;
-    if ((*visits)-- <= 0 || (node->op == OP_Div ? !divides_safely(node) : unbounded[node->op]) ||
-        (first != OP_Div && unbounded[first]) ||
-        (node->op == OP_Equal && node_input(node, 0) == node_input(node, 1)))
-        return true;
-    bool passes_on = node_has_flag(node, RULE_ELEMENTWISE | RULE_MOVES | RULE_RESHAPES) ||
-                     node->op == OP_Softmax || node->op == OP_LogSoftmax;
-    for (int i = 0; passes_on && i < node->input_count; i++)
-        if (node_input(node, i) && deals_in_infinities(node_input(node, i), visits))
-            return true;
-    return false;
-}
-
 /* Inf or NaN on the side that is not chosen gives NaN. */
 static bool by_products(Node *node, const Attempt *attempt) {
-    enum { MOST_VISITS = 256 };
-    int visits = MOST_VISITS;
     for (int i = 0; i < node->input_count; i++)
         if ((i == 0 || !can_be_masked(node_input(node, i))) &&
-            deals_in_infinities(node_input(node, i), &visits))
+            deals_in_infinities(node_input(node, i)))
             return false;
     return effect_on(attempt->target, node) > ON_CPU && replace_by_products(node);
 }

@@ -1,10 +1,11 @@
 /* Old runtimes refuse a file by its IR version alone, so it should be no higher than it must. */
 #include "lower/lower.h"
+#include "targets/target.h"
 
 static int version_for_dtype(int dtype) {
     static const struct {
         int last_dtype, ir_version;
-    } additions[] = {{DT_BFLOAT16, 4}, {20, 9}, {22, 10}, {23, 11}, {24, 12}, {26, 13}, {28, 14}};
+    } additions[] = {{DT_BFLOAT16 - 1, 3}, {DT_BFLOAT16, 4}, {20, 9}, {22, 10}, {23, 11}, {24, 12}, {26, 13}, {28, 14}};
     for (size_t i = 0; i < COUNT_OF(additions); i++)
         if (dtype <= additions[i].last_dtype)
             return additions[i].ir_version;
@@ -19,9 +20,13 @@ static int version_for_value(const Value *value) {
 }
 
 static int version_for_graph(const Graph *graph) {
-    int64_t version = 0;
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        version = max_int(version, version_for_value(graph->inputs.items[i]));
+    /* Version 3 has no initializers in subgraphs, and none that a caller may override. */
+    int64_t version = graph->owner && graph->initializers.count ? 4 : 0;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Value *input = graph->inputs.items[i];
+        version = max_int(version, input->initializer && !input->constant ? 4 : 0);
+        version = max_int(version, version_for_value(input));
+    }
     FOR_NODES (node, graph) {
         /* Functions, and what else the file may say of them, stay as they were written. */
         if (node->op == OP_Call)
@@ -59,10 +64,14 @@ static void keep_initializers_constant(Graph *graph) {
 
 void set_ir_version(Ir *ir) {
     int64_t contents = max_int(version_for_graph(ir->graph), version_for_imports(ir->proto));
-    int64_t version = max_int(ir_version_for(ir->opset), min_int(contents, ir->ir_version));
-    if (ir->ir_version >= 4)
-        version = max_int(version, 4);
-    else if (version >= 4)
+    int64_t needed = min_int(contents, ir->ir_version);
+    int64_t version = max_int(ir_version_for(ir->opset), needed);
+    version = max_int(version, min_int(ir->ir_version, 4));
+    /* An opset is only by custom tied to the IR version that came out with it. */
+    int highest = ir->target ? ir->target->release.highest_ir : 0;
+    if (highest && highest >= needed && (ir->opset <= ir->target->release.highest_opset || !ir->target->release.highest_opset))
+        version = min_int(version, highest);
+    if (ir->ir_version < 4 && version >= 4)
         keep_initializers_constant(ir->graph);
     if (version != ir->ir_version)
         ir_note_change(ir, "set-ir-version");

@@ -36,12 +36,17 @@ static void add_readers(Nodes *readers, const Node *node) {
                 VEC_PUSH(node_ir(node)->space.scratch, *readers, use->node);
 }
 
+static bool passes_sizes_on(const Node *node) {
+    return node->op == OP_Reshape || node->op == OP_Expand ||
+           (node_output(node, 0) && node->outputs[0]->known);
+}
+
 /* Some runtimes follow sizes only through certain operators, so the end of such a chain counts. */
 static Nodes readers_of(const Node *node) {
     Nodes readers = {0};
     add_readers(&readers, node);
     for (size_t i = 0; i < readers.count && readers.count < MAX_FIXED_SEARCH; i++)
-        if (node_output(readers.items[i], 0) && readers.items[i]->outputs[0]->known)
+        if (passes_sizes_on(readers.items[i]))
             add_readers(&readers, readers.items[i]);
     return readers;
 }

@@ -108,7 +108,11 @@ static Sweep *sweep_new(Ir *ir) {
     Sweep *sweep = NEW(ir->arena, Sweep);
     sweep->ir = ir;
     sweep->edit_limit = ir->edits + (size_t)ir->next_id * 64 + 1024;
-    ir->dims = dim_pool(ir->arena, 0);
+    /* The guard judges a node's readers, which the sweep has not reached. */
+    if (ir->target)
+        infer_model(ir, 0);
+    else
+        ir->dims = dim_pool(ir->arena, 0);
     return sweep;
 }
 

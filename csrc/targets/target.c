@@ -41,15 +41,20 @@ static void choose_release(Target *target, const char *text) {
     for (const Release *release = runtime->releases; release->version; release++)
         if (compare_versions(version_of(release), wanted, VERSION_PARTS) <= 0)
             target->known_release = release;
+    /* "opencv:4" is the oldest known release of that series, if 4.0 is not known. */
+    if (!target->known_release &&
+        !compare_versions(version_of(runtime->releases), wanted, wanted.count))
+        target->known_release = runtime->releases;
     if (!target->known_release)
         REFUSE(target->arena, "%s %s is older than the oldest release that onnxfix knows, %s",
                runtime->name, text, runtime->releases->version);
     Version found = version_of(target->known_release);
     if (text && compare_versions(found, wanted, found.count))
-        target->remark = arena_format(target->arena,
-                                      "onnxfix does not know %s %s, and goes by the nearest older "
-                                      "release, %s",
-                                      runtime->name, text, target->known_release->version);
+        target->remark = arena_format(
+            target->arena, "onnxfix does not know %s %s, and goes by the %s release, %s",
+            runtime->name, text,
+            compare_versions(found, wanted, VERSION_PARTS) > 0 ? "oldest known" : "nearest older",
+            target->known_release->version);
 }
 
 /* `name` is NULL for the default. */

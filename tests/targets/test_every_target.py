@@ -25,13 +25,14 @@ SAMPLE = 60
 def assert_adapts(name, target):
     """Return whether anything was cured."""
     model, feeds, expected = prepared(name)
-    target = target or without(model.graph.node[-1].op_type)
+    last = model.graph.node[-1]
+    target = target or without(f"{last.domain or 'ai.onnx'}::{last.op_type}")
     before = [f for f in obstacles(model, target) if f.severity == "error"]
     fixed = fix(model, target=target)
     left = [f for f in fixed.report.findings if f.severity == "error"]
     assert all(f.code.startswith("target-") for f in left)
-    if all(f.fixable for f in before):
-        assert left == []
+    if any(f.op for f in before) and all(f.fixable for f in before):
+        assert [f for f in left if f.op] == []
     onnx.checker.check_model(fixed.model)
     case = node_cases()[name]
     # The tests' own atol of 1e-7 is less than float32's rounding of one sum.

@@ -165,7 +165,19 @@ def test_an_opset_that_cannot_express_the_model_is_not_forced():
     assert [f.code for f in fixed.report.findings] == ["target-opset"]
 
 
-def test_the_ir_version_is_lowered():
-    model = parse("(float[n] x) => (float[n] y) { y = Relu(x) }", 13, ir_version=10)
-    assert verdicts(model, target_file(ir_version=7)) == ["opset"]
-    assert fix_and_compare(model, target=target_file(ir_version=7)).model.ir_version == 7
+def test_a_cure_may_open_the_way_to_the_opset():
+    model = parse("(float[2, 3] x, float v) => (float[2, 5] y) { y = Pad(x, p, v) }", p=[0, 1, 0, 1])
+    fixed = fix_and_compare(model, target=target_file(opsets=9, unsupported=["Pad"]))
+    assert fixed.model.opset_import[0].version == 9
+
+
+@pytest.mark.parametrize(("opset", "version"), [(13, 7), (12, 6), (9, 3)])
+def test_the_ir_version_is_lowered(opset, version):
+    model = parse("(float[n] x) => (float[n] y) { y = Add(x, w) }", opset, ir_version=10, w=(1,))
+    assert verdicts(model, target_file(ir_version=version)) == ["opset"]
+    assert fix_and_compare(model, target=target_file(ir_version=version)).model.ir_version == version
+
+
+def test_ir_version_3_cannot_say_that_a_weight_may_be_overridden():
+    model = parse("(float[n] x, float[1] w) => (float[n] y) { y = Add(x, w) }", 9, w=(1,))
+    assert fix(model, target=target_file(ir_version=3)).model.ir_version == 4

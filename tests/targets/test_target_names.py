@@ -41,6 +41,11 @@ def test_an_unknown_version_takes_the_nearest_older_one_and_says_so():
     assert obstacles(WARP, "tensorrt:8.3") == obstacles(WARP, "tensorrt:8.2")
 
 
+def test_a_series_starts_at_its_oldest_known_release():
+    assert obstacles(WARP, "tensorrt:7") == obstacles(WARP, "tensorrt:7.2")
+    assert findings("tensorrt:7")[0].message.endswith("the oldest known release, 7.2")
+
+
 @pytest.mark.parametrize("runtime", _core.list_runtimes(), ids=lambda runtime: runtime["name"])
 def test_the_bare_name_is_the_newest_release(runtime):
     versions = [release[0] for release in runtime["releases"]]
