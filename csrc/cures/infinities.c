@@ -20,7 +20,8 @@ static bool fills_with_infinity(const Node *node) {
     if (node->op == OP_Pad)
         return !isfinite(node_float(node, "value", 0));
     const Tensor *filler = node->op == OP_ConstantOfShape ? node_tensor(node, "value") : NULL;
-    return filler && (!tensor_is_loadable(filler) || !is_finite_tensor(tensor_load(node_ir(node)->space, filler)));
+    return filler && (!tensor_is_loadable(filler) ||
+                      !is_finite_tensor(tensor_load(node_ir(node)->space, filler)));
 }
 
 static bool search(const Value *value, int *visits) {
@@ -32,7 +33,8 @@ static bool search(const Value *value, int *visits) {
     const Tensor *tensor = inspectable_tensor(value);
     const Node *node = value->producer;
     if (tensor || !node) /* A constant that is too large to look through may be a mask. */
-        return tensor ? !is_finite_tensor(tensor) : value->constant && dtype_is_float(value->type.dtype);
+        return tensor ? !is_finite_tensor(tensor)
+                      : value->constant && dtype_is_float(value->type.dtype);
     /* The node may be what is left of one that has been cured. */
     const Pb__Node *origin = node->origin;
     Op first = origin && origin->op_type ? op_named("", origin->op_type) : node->op;
@@ -41,11 +43,11 @@ static bool search(const Value *value, int *visits) {
         (node->op == OP_Equal && node_input(node, 0) == node_input(node, 1)))
         return true;
     if (fills_with_infinity(node))
-            return true;
+        return true;
     /* A layer would make NaN of an infinity, so a working model gives it none. */
     static const bool ends_search[OP_COUNT] = {
         [OP_Conv] = true, [OP_ConvTranspose] = true, [OP_GRU] = true, [OP_Gemm] = true,
-        [OP_LSTM] = true, [OP_MatMul] = true, [OP_RNN] = true, [OP_Shape] = true};
+        [OP_LSTM] = true, [OP_MatMul] = true,        [OP_RNN] = true, [OP_Shape] = true};
     for (int i = 0; !ends_search[node->op] && i < node->input_count; i++)
         if (node_input(node, i) && search(node_input(node, i), visits))
             return true;

@@ -5,7 +5,14 @@
 static int version_for_dtype(int dtype) {
     static const struct {
         int last_dtype, ir_version;
-    } additions[] = {{DT_BFLOAT16 - 1, 3}, {DT_BFLOAT16, 4}, {20, 9}, {22, 10}, {23, 11}, {24, 12}, {26, 13}, {28, 14}};
+    } additions[] = {{DT_BFLOAT16 - 1, 3},
+                     {DT_BFLOAT16, 4},
+                     {20, 9},
+                     {22, 10},
+                     {23, 11},
+                     {24, 12},
+                     {26, 13},
+                     {28, 14}};
     for (size_t i = 0; i < COUNT_OF(additions); i++)
         if (dtype <= additions[i].last_dtype)
             return additions[i].ir_version;
@@ -69,7 +76,8 @@ void set_ir_version(Ir *ir) {
     version = max_int(version, min_int(ir->ir_version, 4));
     /* An opset is only by custom tied to the IR version that came out with it. */
     int highest = ir->target ? ir->target->release.highest_ir : 0;
-    if (highest && highest >= needed && (ir->opset <= ir->target->release.highest_opset || !ir->target->release.highest_opset))
+    if (highest && highest >= needed &&
+        (ir->opset <= ir->target->release.highest_opset || !ir->target->release.highest_opset))
         version = min_int(version, highest);
     if (ir->ir_version < 4 && version >= 4)
         keep_initializers_constant(ir->graph);
