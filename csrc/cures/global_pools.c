@@ -1,4 +1,5 @@
 /* Global pools, reductions, and pools whose window is the whole image, as one another. */
+#include "cures/infinities.h"
 #include "cures/windows.h"
 
 typedef struct Kin {
@@ -116,7 +117,8 @@ static bool from_reduction(Node *node, const Attempt *attempt) {
         if (keeps || !reduced[axis])
             sizes[count++] = reduced[axis] ? count_of(&b, 1) : build_size(&b, x, axis);
     }
-    if (kept == rank)
+    /* Runtimes start a pool at the lowest finite number, so it never gives -Inf. */
+    if (kept == rank || (node->op == OP_ReduceMax && deals_in_infinities(x)))
         return false;
     for (int axis = 0, next = kept; axis < rank; axis++)
         if (reduced[axis])

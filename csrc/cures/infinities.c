@@ -19,9 +19,12 @@ static bool divides_safely(const Node *node) {
 static bool fills_with_infinity(const Node *node) {
     if (node->op == OP_Pad)
         return !isfinite(node_float(node, "value", 0));
-    const Tensor *filler = node->op == OP_ConstantOfShape ? node_tensor(node, "value") : NULL;
-    return filler && (!tensor_is_loadable(filler) ||
-                      !is_finite_tensor(tensor_load(node_ir(node)->space, filler)));
+    Attr attr = node->op == OP_ConstantOfShape && !node->fault ? node_attr(node, "value") : NULL;
+    TensorSpace space = node_ir(node)->space;
+    space.arena = space.scratch;
+    const Tensor *filler = attr ? tensor_from_proto(space, attr->t) : NULL;
+    return filler &&
+           (!filler->data || !dtype_is_arithmetic(filler->dtype) || !is_finite_tensor(filler));
 }
 
 static bool search(const Value *value, int *visits) {

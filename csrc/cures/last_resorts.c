@@ -3,10 +3,12 @@
 #include <math.h>
 
 #include "cures/formulas.h"
+#include "cures/infinities.h"
 
 /* x + Relu(y - x) would lose `y` beside a large `x`. An infinite operand gives NaN here. */
 static Value *extreme_by_step(Builder *b, const Node *node, Value *x) {
-    if (node->input_count != 2)
+    if (node->input_count != 2 || deals_in_infinities(x) ||
+        deals_in_infinities(node_input(node, 1)))
         return NULL;
     Value *y = node_input(node, 1);
     Value *lead = node->op == OP_Max ? BUILD(b, Sub, x, y) : BUILD(b, Sub, y, x);
@@ -54,8 +56,24 @@ static Value *cos_by_sin(Builder *b, const Node *node, Value *x) {
     return plus_number(b, times_number(b, BUILD(b, Mul, sine, sine), -2), 1);
 }
 
+/* Runtimes compute Erf by a polynomial too. This one is a minimax fit of atanh(erf(x)) / x in x * x
+ * up to 4, where float32 has reached 1. The result is within two epsilons at every magnitude. */
+static Value *erf_by_tanh(Builder *b, const Node *node, Value *x) {
+    static const double terms[] = {1.4185207e-07,   -5.66847257e-06, 8.76373015e-05, -0.00061978458,
+                                   -0.000191830914, 0.102769054,     1.12837923};
+    (void)node;
+    if (x->type.dtype != DT_FLOAT)
+        return NULL;
+    Value *near = clipped(b, x, -4, 4), *square = BUILD(b, Mul, near, near);
+    Value *sum = plus_number(b, times_number(b, square, terms[0]), terms[1]);
+    for (size_t i = 2; i < COUNT_OF(terms); i++)
+        sum = plus_number(b, BUILD(b, Mul, sum, square), terms[i]);
+    return BUILD(b, Tanh, BUILD(b, Mul, near, sum));
+}
+
 static const Formula formulas[] = {
     {OP_Cos, FOR_WIDE_FLOATS, cos_by_sin},
+    {OP_Erf, FOR_WIDE_FLOATS, erf_by_tanh},
     {OP_Max, FOR_FLOATS, extreme_by_step},
     {OP_Min, FOR_FLOATS, extreme_by_step},
     {OP_Shrink, FOR_WIDE_FLOATS, shrink_by_steps},

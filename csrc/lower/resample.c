@@ -108,9 +108,11 @@ static Value *nearest_pixels(Builder *b, const Node *node, Value *sources) {
         return rounded_down(b, sources);
     if (same_string(rounding, "ceil"))
         return rounded_up(b, sources);
+    /* Dividing by a rounded scale may just miss a tie. onnxruntime allows for as much. */
+    const double half = 0.5 + 1e-6;
     if (same_string(rounding, "round_prefer_ceil"))
-        return rounded_down(b, offset_by(b, sources, 0.5));
-    return rounded_up(b, offset_by(b, sources, -0.5));
+        return rounded_down(b, offset_by(b, sources, half));
+    return rounded_up(b, offset_by(b, sources, -half));
 }
 
 static Value *within_axis(Builder *b, Value *pixels, Ruler ruler) {

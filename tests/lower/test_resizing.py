@@ -37,6 +37,14 @@ def test_plain_resize_stays_one(mode, operand, axes):
     assert "ReduceSum" not in ops
 
 
+def test_a_tie_that_float32_misses_is_still_a_tie():
+    x = {"x": noise(1, 1, 7, 7)}
+    options = {"mode": "nearest", "nearest_mode": "round_prefer_ceil", "dynamic": True}
+    model = resize(19, sizes=[1, 1, 8, 8], transform="asymmetric", x=x, **options)
+    pixels = [0, 1, 2, 3, 4, 4, 5, 6]
+    convert(model, 9, x, oracle=lambda *_: [x["x"][:, :, pixels][..., pixels]])
+
+
 def test_empty_inputs_come_and_go():
     lowered = convert(resize(19, sizes=[2, 3, 5, 5]), 11, X).model
     assert all(lowered.graph.node[0].input)

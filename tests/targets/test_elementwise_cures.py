@@ -1,5 +1,7 @@
 """Formulas for arithmetic, rounding, powers, trigonometry and activations."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -101,6 +103,7 @@ def softplus(x):
         ("Asinh", np.arcsinh, POOR),
         ("Atan", np.arctan, POOR),
         ("Atanh", np.arctanh, POOR),
+        ("Erf", np.vectorize(math.erf), POOR),
         ("Cosh", np.cosh, POOR),
         ("Sinh", np.sinh, POOR),
         ("Softplus", softplus, POOR),
@@ -311,13 +314,28 @@ def test_an_integer_remainder(fmod, dtype):
         ("Min(x, c)", "int32", 3, "Max Mul"),
         ("Shrink<lambd = -1.0>(x)", "float", 0, POOR),
         ("Shrink(x)", "int32", 0, POOR),
-        ("Erf(x)", "float", 0, POOR),
+        ("Erf(x)", "double", 0, POOR + " Cast"),
         ("Sin(x)", "float", 0, POOR + " Cos"),
     ],
 )
 def test_what_would_not_be_exact_stays(body, dtype, c, operators):
     model = unary(body, 17, dtype, c=np.array(c, TYPES[dtype]))
     declined(model, only(operators), body[: min(body.index("("), (body + "<").index("<"))])
+
+
+@pytest.mark.parametrize(
+    "masked",
+    [
+        "m = Add(x, mask)",
+        "m = Log(x)",
+        "p = Pad(x, pads, low) m = Slice(p, one, end)",
+        "s = Shape(x) f = ConstantOfShape <value = float[1] {-inf}> (s) m = Add(f, x)",
+    ],
+)
+def test_max_is_not_multiplied_out_where_the_model_makes_infinities(masked):
+    weights = {"mask": [-np.inf], "low": -np.inf, "pads": [0, 1], "one": [1], "end": [99]}
+    model = parse(f"(float[n] x) => (float[?] y) {{ {masked} y = Max(m, x) }}", **weights)
+    declined(model, only(POOR + " Pad Slice Shape ConstantOfShape"), "Max", simplify=False)
 
 
 DROPOUT = "(float[n, 3] x) => (float[n, 3] y, bool[n, 3] m) { y, m = Dropout(x, ratio, training) }"

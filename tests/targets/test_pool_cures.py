@@ -154,3 +154,9 @@ def test_unpooling_scatters_unless_the_output_is_larger():
     cured(unpooling(None), without("MaxUnpool"), "unpool-to-scatter")
     cured(unpooling([2, 2, 6, 4]), without("MaxUnpool"), "unpool-to-scatter")
     declined(unpooling([2, 2, 7, 5]), without("MaxUnpool"), "MaxUnpool")
+
+
+def test_a_maximum_that_may_be_infinite_is_no_pool():
+    text = """(float[1, 2, 3, 3] x) => (float[1, 2, 1, 1] y) {
+        l = Log(x) y = ReduceMax <axes = [2, 3]> (l) }"""
+    declined(parse(text), only("Log GlobalMaxPool"), "ReduceMax")
