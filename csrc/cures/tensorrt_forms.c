@@ -61,21 +61,19 @@ static bool skip_narrow_type(Node *node, const Attempt *attempt) {
     return x && replace_node(node, build_cast(&b, x, wanted));
 }
 
-/* float32 holds every uint8. */
-static bool cast_through_float(Node *node, const Attempt *attempt) {
+/* Once an integer has wrapped around, float32 holds it. */
+static bool wrap_through_float(Node *node, const Attempt *attempt) {
     (void)attempt;
-    Builder b = dialect_at(node);
-    Value *x = node_input(node, 0);
-    int from = x->type.dtype, to = node->outputs[0]->type.dtype;
-    if (to == DT_UINT8 && from != DT_UINT8 && !dtype_is_float(from))
-        x = narrowed(&b, x, DT_UINT8);
-    else if (from != DT_UINT8 || dtype_is_float(to) || !(to == DT_BOOL || dtype_fits_in(from, to)))
+    int from = in_type(node, 0)->dtype;
+    if (node->outputs[0]->type.dtype != DT_UINT8 || (from != DT_INT32 && from != DT_INT64))
         return false;
-    return x && replace_node(node, build_cast(&b, build_cast(&b, x, DT_FLOAT), to));
+    Builder b = dialect_at(node);
+    Value *wrapped = narrowed(&b, node_input(node, 0), DT_UINT8);
+    return replace_node(node, build_cast(&b, build_cast(&b, wrapped, DT_FLOAT), DT_UINT8));
 }
 
 const Cure tensorrt_forms_cures[] = {
     {OP_Cast, "skip-narrow-type", skip_narrow_type, 0},
-    {OP_Cast, "cast-through-float", cast_through_float, 0},
+    {OP_Cast, "wrap-through-float", wrap_through_float, 0},
     {0},
 };

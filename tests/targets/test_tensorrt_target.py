@@ -112,9 +112,10 @@ def test_slice_bounds_are_clamped_for_releases_without_int64(start, end, step):
     text = "(float[n, k] x) => (float[n, m] y) { y = Slice(x, a, b, axis, s) }"
     model = parse(text, 13, a=[start], b=[end], axis=[1], s=[step])
     assert verdicts(model, "tensorrt:8.6") == ["risk Slice"]
-    fixed = cured(model, "tensorrt:8.6", "clamp-to-int32", sizes=[{"k": 1}, {"k": 6}])
-    assert largest_integer(fixed.model) <= 2**31
-    assert largest_integer(fix(model, target="tensorrt:9.0").model) == abs(end)
+    sizes = [{"k": 1}, {"k": 6}]
+    cured(model, "tensorrt:8.6", "clamp-to-int32", sizes=sizes, simplify=False)
+    assert largest_integer(fix(model, target="tensorrt:8.6").model) <= 2**31
+    assert verdicts(model, "tensorrt:9.0") == []
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,12 @@ def test_a_cast_through_bytes_still_truncates():
 
 def test_an_integer_becomes_an_output_of_bytes_through_float():
     model = parse("(int64[12] x) => (uint8[12] y) { y = Cast<to=2>(x) }", 13)
-    cured(model, "tensorrt", "cast-through-float", feeds={"x": WIDE})
+    cured(model, "tensorrt", "wrap-through-float", feeds={"x": WIDE})
+
+
+def test_a_cast_stays_if_no_arithmetic_can_wrap_its_input():
+    text = "(int8[3] x) => (float[3] y) { b = Cast<to=4>(x)  y = Cast<to=1>(b) }"
+    declined(parse(text, 13), "tensorrt", "Cast")
 
 
 @pytest.mark.parametrize(
