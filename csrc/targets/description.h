@@ -48,6 +48,7 @@ typedef struct Runtime {
     bool enforces_opsets;
     /* Whether it computes what does not depend on the inputs before it looks at the operators. */
     bool folds_constants;
+    const char *never_folds; /* the operators that it looks at all the same; may be NULL */
 } Runtime;
 
 #define RUNTIME(name) extern const Runtime name##_runtime;

@@ -10,7 +10,7 @@ typedef struct Test {
 } Test;
 
 typedef struct Entry {
-    bool is_supported, is_plugin;
+    bool is_supported, is_plugin, is_never_folded;
     VEC(Test *) tests;
 } Entry;
 

@@ -65,6 +65,8 @@ Obstacles find_obstacles(const Target *target, Node *node) {
     } else {
         VEC_PUSH(subject.ir->space.scratch, found, node->schema ? &missing : &missing_custom);
     }
+    if (entry && entry->is_never_folded)
+        return found;
     return found.count && is_folded_away(target, node) ? (Obstacles){0} : found;
 }
 

@@ -120,6 +120,8 @@ static void add_base(Target *target) {
         if (releases_include(row->releases, version))
             FOR_WORDS (name, target->arena, row->operators)
                 entry_for(target, name)->is_supported = true;
+    FOR_WORDS (name, target->arena, runtime->never_folds)
+        entry_for(target, name)->is_never_folded = true;
     for (const Limit *row = runtime->limits; row->operators; row++)
         if (releases_include(row->releases, version))
             add_limit(target, row);
