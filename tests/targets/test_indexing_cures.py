@@ -199,6 +199,15 @@ def test_reductions_that_a_target_ignores(reduction):
     cured(model, without("TopK", ignored), "scatter-by-comparing", feeds={**REPEATED, "u": updates})
 
 
+@pytest.mark.parametrize("reduction", ["add", "max"])
+@pytest.mark.parametrize("version", ["7.2", "8.2"])
+def test_old_tensorrt_gets_no_sort(reduction, version):
+    """Its opset lacks the reduction, and its TopK takes neither integers nor a computed K."""
+    body = f'y = ScatterND <reduction = "{reduction}"> (x, i, u)'
+    model = graph("float[n, 2] x, int64[e, 1] i, float[e, 2] u", 2, body)
+    assert "TopK" not in cured(model, f"tensorrt:{version}", "scatter-by-comparing").ops
+
+
 def test_a_sum_by_matrix_product():
     target = without(f"{SCATTERS} Where Concat")
     model = graph(

@@ -189,7 +189,7 @@ def test_rknn_takes_yolo_and_any_step(target):
     cuts = [(3, 1, END, 2), (1, 0, END, 2), (3, -1, -END, -2)]
     for model in [*(sliced("[1, 3, 4, 301]", [cut]) for cut in cuts), focus("[1, 3, 160, 160]")]:
         fixed, feeds = fix(model, target=target), random_inputs(model)
-        assert [f for f in obstacles(fixed.model, target) if f.op] == []
+        assert obstacles(fixed.model, target) == []
         assert_close(run(fixed.model, feeds), run(model, feeds), atol=1e-4)
     assert fixed.ops == ["Conv"]
 
