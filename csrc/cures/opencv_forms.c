@@ -12,8 +12,7 @@ static bool truncate_before_cast(Node *node, const Attempt *attempt) {
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }
 
-/* Mod with `fmod` has the sign of the dividend, so taking it away moves towards 0, as Div does.
- * onnxruntime computes it in float64, and so narrower types and known divisors are no different. */
+/* Mod with `fmod` has the sign of the dividend, so taking it away moves towards 0, as Div does. */
 static bool subtract_remainder(Node *node, const Attempt *attempt) {
     Value *x = node_input(node, 0), *divisor = node_input(node, 1);
     if (unfit_for_formula(node, 0) || !dtype_is_integer(x->type.dtype) ||
@@ -63,6 +62,19 @@ static bool compute_bound(Node *node, const Attempt *attempt) {
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }
 
+static bool copy_shared_constants(Node *node, const Attempt *attempt) {
+    Builder b = builder_at(node);
+    bool changed = false;
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *value = node_input(node, i);
+        if (value && value->constant && value->uses->next && value_tensor(value)) {
+            node_set_input(node, i, build_constant(&b, value_tensor(value)));
+            changed = true;
+        }
+    }
+    return changed && effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
 static bool write_padding_value(Node *node, const Attempt *attempt) {
     Value *x = node_input(node, 0);
     if (node->input_count != 3 || node_input(node, 2) || !dtype_is_arithmetic(x->type.dtype))
@@ -81,6 +93,8 @@ const Cure opencv_forms_cures[] = {
     {OP_Equal, "compute-constant", compute_bound, 0},
     {OP_Greater, "compute-constant", compute_bound, 0},
     {OP_Less, "compute-constant", compute_bound, 0},
+    {OP_Concat, "copy-constant", copy_shared_constants, 0},
+    {OP_MatMul, "copy-constant", copy_shared_constants, 0},
     {OP_Pad, "write-defaults", write_padding_value, 0},
     {0},
 };

@@ -79,6 +79,11 @@ FACT(is_made_flat) {
     return datum_number(value != x.operand);
 }
 
+FACT(is_shared) {
+    (void)subject;
+    return datum_number(x.operand->uses && x.operand->uses->next);
+}
+
 FACT(omits_last) {
     (void)x;
     const Node *node = subject->node;
@@ -94,10 +99,10 @@ FACT(is_from_pytorch) {
 /* Whole numbers */
 
 static bool holds_whole_numbers(const Tensor *tensor) {
-    for (int64_t i = 0; i < tensor->count; i++)
+    for (int64_t i = 0; tensor && i < tensor->count; i++)
         if (tensor_double(tensor, i) != floor(tensor_double(tensor, i)))
             return false;
-    return true;
+    return tensor != NULL;
 }
 
 static bool is_whole_within(const Value *value, int *steps_left) {
@@ -110,7 +115,7 @@ static bool is_whole_within(const Value *value, int *steps_left) {
     if (!dtype_is_float(value->type.dtype))
         return value->type.dtype != 0;
     if (value->constant)
-        return holds_whole_numbers(value->constant);
+        return holds_whole_numbers(value_tensor(value));
     if (!node || --*steps_left < 0)
         return false;
     bool keeps = false;
@@ -283,6 +288,7 @@ const Fact opencv_facts[] = {
     {"miscounts_reduced", OF_NODE, miscounts_reduced},
     {"omits_last", OF_NODE, omits_last},
     {"pads_unevenly", OF_NODE, pads_unevenly},
+    {"shared", OF_OPERAND, is_shared},
     {"skips_an_axis", OF_NODE, skips_an_axis},
     {"unsized", OF_OPERAND, is_unsized},
     {"whole", OF_OPERAND, is_whole},

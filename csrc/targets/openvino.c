@@ -8,35 +8,55 @@ static const Release releases[] = {
 
 static const Support support[] = {
     {"", "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool "
-"BatchNormalization BitShift Cast Ceil Celu Clip Compress Concat Constant "
+"BatchNormalization BitShift Cast CastLike Ceil Celu Clip Compress Concat Constant "
 "ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumSum DepthToSpace "
 "DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand "
 "EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool "
 "GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish "
 "Hardmax Identity If InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization "
-"LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul MatMulInteger "
-"Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg NegativeLogLikelihoodLoss "
-"NonZero Not OneHot Or PRelu Pad Pow QLinearConv QLinearMatMul QuantizeLinear RNN "
-"RandomNormal RandomNormalLike RandomUniform Range Reciprocal ReduceL1 ReduceL2 "
-"ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+"LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul "
+"MatMulInteger Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg "
+"NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow "
+"QLinearConv QLinearMatMul QuantizeLinear RNN RandomNormal RandomNormalLike "
+"RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum "
+"ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
 "ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round Scan Scatter "
-"ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax "
-"SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum "
-"Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze Upsample Where "
-"Xor"},
-    {"2023.3..", "BitwiseAnd BlackmanWindow DFT HammingWindow HannWindow NonMaxSuppression Unique"},
-    {"2024.6..", "BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish"},
-    {"2025.4..", "AffineGrid SequenceAt SplitToSequence"},
-    {"2026.5..", "Attention CastLike Col2Im ConcatFromSequence DeformConv GroupNormalization LpPool "
-"MaxUnpool RMSNormalization RandomUniformLike RotaryEmbedding STFT SequenceConstruct "
-"SequenceEmpty SequenceInsert TensorScatter"},
+"ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice "
+"Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze "
+"Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze "
+"Upsample Where Xor com.microsoft::Attention com.microsoft::BiasGelu "
+"com.microsoft::EmbedLayerNormalization com.microsoft::FusedConv "
+"com.microsoft::FusedGemm com.microsoft::SkipLayerNormalization "
+"com.microsoft::Trilu"},
+    {"2023.3..", "BitwiseAnd BlackmanWindow DFT GroupNormalization HammingWindow HannWindow STFT "
+"Unique com.microsoft::DequantizeLinear com.microsoft::QuantizeLinear"},
+    {"2024.6..", "AffineGrid BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish "
+"Multinomial com.microsoft::GatherND com.microsoft::Gelu com.microsoft::MatMulNBits "
+"com.microsoft::Pad com.microsoft::QuickGelu"},
+    {"2025.4..", "SequenceAt SimplifiedLayerNormalization SplitToSequence com.microsoft::BiasAdd "
+"com.microsoft::DynamicQuantizeMatMul com.microsoft::FastGelu "
+"com.microsoft::FusedMatMul com.microsoft::GroupQueryAttention "
+"com.microsoft::MatMulIntegerToFloat com.microsoft::QLinearAdd "
+"com.microsoft::QLinearAveragePool com.microsoft::QLinearConcat "
+"com.microsoft::QLinearLeakyRelu com.microsoft::QLinearMul "
+"com.microsoft::QLinearReduceMean com.microsoft::QLinearSigmoid "
+"com.microsoft::QLinearSoftmax com.microsoft::QLinearWhere com.microsoft::Range "
+"com.microsoft::RotaryEmbedding com.microsoft::SkipSimplifiedLayerNormalization"},
+    {"2026.5..", "Attention Col2Im ConcatFromSequence DeformConv LpPool MaxUnpool RMSNormalization "
+"RotaryEmbedding SequenceEmpty SequenceErase SequenceLength TensorScatter "
+"com.microsoft::BifurcationDetector com.microsoft::DynamicQuantizeLSTM "
+"com.microsoft::GatherBlockQuantized com.microsoft::GroupNorm "
+"com.microsoft::MultiHeadAttention"},
     {0},
 };
 
-#define REDUCTIONS                                                                                 \
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "    \
-    "ReduceSum ReduceSumSquare"
 #define RECURRENT "LSTM GRU RNN"
+/* The windows that ONNX keeps end before the padded input does. */
+#define KEEPS_LATE_WINDOW                                                                          \
+    "ceil_mode == 1 and ((shape(out0)[2:] - 1) * strides + kernel_shape < shape(in0)[2:] + "       \
+    "pads[:len(strides)] + pads[len(strides):] or not has(pads) and "                              \
+    "(shape(out0)[2:] - 1) * strides + kernel_shape < shape(in0)[2:]) and "                        \
+    "not (has(dilations) and dilations != 1)"
 
 static const Limit limits[] = {
     {"input output", "", REFUSED, "kind(in0) != 'tensor'", "it takes and gives tensors only"},
@@ -65,23 +85,40 @@ static const Limit limits[] = {
     {"Celu", "", REFUSED, "type(in0) != float32", "it takes float32 only"},
     {"ReduceMax ReduceMin", "", REFUSED, "opset < 13 and type(in0) in [int8, uint8]",
      "before opset 13 it takes no 8-bit integers"},
+    {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
+     "ReduceSumSquare", "..2023", WRONG, "present(in1) and not all(reduced())",
+     "it ignores the input axes, and reduces all"},
+    {"ReduceMean", "..2023", WRONG, "type(in0) in [int32, int64]",
+     "it rounds the mean of integers"},
+    {"Softmax", "..2025", WRONG, "opset in [11, 12] and shape(in0)[front_axis() + 1:] != 1",
+     "it normalizes along one axis, where opsets 11 and 12 mean all from that one on"},
+    {"Einsum", "..2024", REFUSED, "'...' in equation", "it has no ellipsis"},
     {"Dropout", "", REFUSED, "not fixed(in2) or values(in2) != 0", "it has no training mode"},
     {"RandomUniform RandomUniformLike", "", REFUSED, "dtype == 11", "it does not make float64"},
     {"MeanVarianceNormalization", "", WRONG, "has(epsilon)", "it ignores epsilon"},
-    {"LayerNormalization", "", REFUSED,
+    {"LayerNormalization", "2024..2025", REFUSED, "len(outs) > 1", "it gives no statistics"},
+    {"LayerNormalization", "..2023 2026..", REFUSED,
      "rank(in1) < rank(in0) - front_axis() and count(in1) != 1 and shape(in0)[axis] != 1",
      "it does not broadcast its weights"},
     {"Pad", "", REFUSED, "mode == 'wrap'", "it has no mode wrap"},
     {"Pad", "", WRONG, "mode == 'constant' and not fixed(in2) and fixed(in1)",
      "it pads with 0 where only the value is computed"},
+    {"Pad", "..2025", REFUSED, "present(in3)", "it does not read axes"},
+    {"Shape", "..2023", WRONG, "has(start) and start != 0 or has(end)", "it ignores start and end"},
+    {"Split", "..2024", REFUSED, "has(num_outputs) and shape(in0)[axis] % num_outputs != 0",
+     "it needs sizes for unequal parts"},
+    {"ScatterElements", "2022.3", REFUSED, "reduction != 'none'", "it has no reductions"},
+    {"ScatterND", "..2025", REFUSED, "reduction != 'none'", "it has no reductions"},
+    {"ScatterElements ScatterND", "2022.3", REFUSED, "values(in1) < 0",
+     "its indices must not be negative"},
     {"SpaceToDepth", "", WRONG, "mode == 'CRD'", "it ignores mode"},
     {"ScatterElements ScatterND", "", REFUSED, "reduction == 'mean'", "it has no reduction mean"},
     {"Col2Im", "", REFUSED, "count(in1) != 2", "it makes images of two dimensions only"},
     {"MaxPool", "", WRONG,
-     "ceil_mode == 1 and (shape(out0)[2:] * strides < shape(in0)[2:] + pads[:len(strides)] + "
-     "pads[len(strides):] - kernel_shape + strides or not has(pads) and "
-     "shape(out0)[2:] * strides < shape(in0)[2:] - kernel_shape + strides) and not dilations != 1",
+     KEEPS_LATE_WINDOW, "with ceil_mode it keeps a last window that starts in the padding"},
+    {"AveragePool", "..2025", WRONG, KEEPS_LATE_WINDOW,
      "with ceil_mode it keeps a last window that starts in the padding"},
+    {"AveragePool", "..2024", WRONG, "dilations != 1", "it ignores dilations"},
     {"RoiAlign", "", WRONG, "mode == 'max'",
      "it takes the largest interpolated sample, and ONNX the largest weighted corner"},
     {"RoiAlign", "", WRONG, "opset < 16 and not has(sampling_ratio)",
@@ -93,6 +130,7 @@ static const Limit limits[] = {
     {"Resize", "", REFUSED,
      "coordinate_transformation_mode in ['half_pixel_symmetric', 'tf_crop_and_resize']",
      "it does not have this coordinate_transformation_mode"},
+    {"Resize", "..2024", REFUSED, "has(axes)", "it does not read axes"},
     {"Resize", "", WRONG, "keep_aspect_ratio_policy != 'stretch'",
      "it ignores keep_aspect_ratio_policy"},
     {"Resize", "", WRONG, "antialias == 1 and mode != 'nearest' and not all(factors() >= 1)",
@@ -103,6 +141,8 @@ static const Limit limits[] = {
 
     {RECURRENT, "", REFUSED, "not activations in ['Sigmoid', 'Tanh', 'Relu']",
      "it does not have this activation"},
+    {"LSTM", "2022.3", REFUSED, "not fixed(in1) or not fixed(in2) or not fixed(in3)",
+     "its weights must be constants"},
     {"LSTM", "", WRONG, "present(in7) or input_forget == 1",
      "it ignores peepholes and input_forget"},
     {0},

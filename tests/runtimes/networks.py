@@ -92,11 +92,11 @@ def best_boxes():
 
 
 def segmenter():
-    """A dilated pool, and an average that leaves out the padding, as in Inception."""
+    """An average that leaves out the padding, as in Inception."""
 
     def run(first, head, x):
         x = first(x).relu()
-        wide = F.max_pool2d(x, 3, 1, 1, dilation=1) + F.avg_pool2d(x, 3, 1, 1, False, False)
+        wide = F.max_pool2d(x, 3, 1, 1) + F.avg_pool2d(x, 3, 1, 1, False, False)
         return F.interpolate(head(wide), scale_factor=2.0, mode="bilinear")
 
     return Net(run, conv(3, 8, stride=2), conv(8, 4, 1)), image()
@@ -168,7 +168,7 @@ def class_centres():
     """The largest feature in each cell, as point-cloud networks pool."""
 
     def run(embed, x):
-        cells = (x[..., :1] > 0).long().expand(-1, -1, 4)
+        cells = (x[..., :4] > 0).long()
         return torch.zeros(2, 2, 4).scatter_reduce(1, cells, embed(x), "amax")
 
     return Net(run, nn.Linear(8, 4)), sequence()
