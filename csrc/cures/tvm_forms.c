@@ -129,7 +129,8 @@ static Value *as_tensor(Builder *b, Value *value, int *steps_left) {
     /* Anything else is computed anew from tensors. */
     const Node *node = value->producer;
     Value *inputs[2] = {NULL};
-    if (form == RELAX_SHAPE || node->input_count > 2 || node->opset != b->opset || --*steps_left < 0)
+    if (form == RELAX_SHAPE || node->input_count > 2 || node->opset != b->opset ||
+        --*steps_left < 0)
         return NULL;
     for (int i = 0; i < node->input_count; i++)
         if (!(inputs[i] = as_tensor(b, node_input(node, i), steps_left)))

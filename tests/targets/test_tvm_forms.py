@@ -73,7 +73,9 @@ def test_an_expand_names_the_sizes_that_it_keeps(shape):
 
 
 def test_a_shape_becomes_a_tensor_for_other_operators():
-    body = "a = Gather(s, zero) b = Unsqueeze(a, first) t = Concat<axis = 0>(b, second) y = Tile(w, t)"
+    body = (
+        "a = Gather(s, zero) b = Unsqueeze(a, first) t = Concat<axis = 0>(b, second) y = Tile(w, t)"
+    )
     fixed = cured(with_shape(body, w=(1, 3)), "tvm", "sizes-to-tensor", sizes=SIZES, simplify=False)
     assert fixed.ops[-2:] == ["Reshape", "Tile"]
 

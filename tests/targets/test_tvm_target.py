@@ -14,7 +14,9 @@ OWN_OPSET = {6: 9, 7: 11}
 
 
 def image_model(body, opset=13, x="1, 4, 6, 6", rank=4, **weights):
-    return parse(f"(float[{x}] x) => (float[{', '.join('?' * rank)}] y) {{ {body} }}", opset, **weights)
+    return parse(
+        f"(float[{x}] x) => (float[{', '.join('?' * rank)}] y) {{ {body} }}", opset, **weights
+    )
 
 
 def objections(model):
@@ -68,7 +70,7 @@ def test_the_oldest_release_takes_slopes_along_the_rows_of_a_matrix():
 
 
 SIZED = [
-    ("y = Pad<mode = \"reflect\">(x, p)", {"p": [0, 0, 1, 1, 0, 0, 1, 1]}),
+    ('y = Pad<mode = "reflect">(x, p)', {"p": [0, 0, 1, 1, 0, 0, 1, 1]}),
     ("y = Pad(x, p, v)", {"p": [0, 1, 1, 1, 0, 0, 1, 1], "v": 2.0}),
     ("y = Tile(x, p)", {"p": [1, 2, 1, 3]}),
     ("y = Expand(x, p)", {"p": [3, 4, 6, 6]}),
