@@ -23,8 +23,8 @@ static const Support support[] = {
     {"1.2.0..", "Cast Elu Exp GRU HardSwish InstanceNormalization LSTM Sigmoid Sqrt"},
     {"1.3.0..", "Sub"},
     {"1.3.0..1.5.2", "Min"},
-    {"1.4.0..", "DequantizeLinear Equal Erf GreaterOrEqual LessOrEqual LogSoftmax QuantizeLinear "
-                "Softplus Where"},
+    {"1.4.0..", "DequantizeLinear Equal Erf GreaterOrEqual If LessOrEqual LogSoftmax "
+                "QuantizeLinear Softplus Where"},
     {"1.5.0..", "Cos ScatterND Sin"},
     {"1.6.0..", "ReduceL2"},
     {"2.0.0..", "And Floor GatherElements Mod"},
@@ -71,8 +71,9 @@ static const Limit limits[] = {
     {"Max", "", REFUSED, "type(in0) in [int8, int16]", "it has no Max for narrow integers"},
     {"Pad", "..2.3.2", REFUSED, "type(in0) == int64 and not settled(out0)",
      "its compiler crashes on int64"},
-    {"Mod", "", REFUSED, "not fmod and not settled(in1)",
-     "its compiler crashes on an integer divisor that is not constant"},
+    {"Div Mod", "2.2.0..", REFUSED,
+     "type(in1) in [int32, int64] and made_by(in1) == 'input' and not (has(fmod) and fmod)",
+     "it crashes on an integer divisor that is an input of the model"},
 
     /* Operands that must be known when it compiles */
     {"ConstantOfShape Range", "", REFUSED, "not settled(ins)", "it needs constant operands"},
@@ -80,6 +81,9 @@ static const Limit limits[] = {
      "ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum Reshape Resize Slice Split Squeeze "
      "Tile TopK Unsqueeze Upsample",
      "", REFUSED, "not settled(ins[1:])", "it needs every operand but the first to be constant"},
+    {"If", "", REFUSED, "not settled(in0)", "it needs a constant condition"},
+    {"If", "2.2.0..", WRONG, "settled(in0)",
+     "it takes the result for a constant, whatever the branch reads from the model"},
     {"Pad", "", REFUSED, "not settled([in1, in3])", "it needs constant pads and axes"},
     {"GRU LSTM", "", REFUSED, "not settled([in1, in2, in3])", "it needs constant weights"},
     {"ConvTranspose", "", REFUSED, "not settled(in1)", "its compiler needs constant weights"},
@@ -89,6 +93,11 @@ static const Limit limits[] = {
 
     /* Single operators */
     {"AveragePool MaxPool", "", REFUSED, "dilations != 1", "its compiler has no dilated pooling"},
+    {"Add Div Mul Sub", "2.5.0..", REFUSED,
+     "settled(ins) and not settled(out0) and "
+     "(rank(out0) > 5 or rank(out0) == 5 and shape(out0)[0] > 1)",
+     "it fails on a constant operand beyond four axes, unless the fifth is a leading 1"},
+    {"Conv", "", WRONG, "rank(in0) == 5 and dilations[0] > 1", "it misplaces a dilation in depth"},
     {"MaxPool", "", REFUSED, "rank(in0) > 4", "it pools over at most two spatial axes"},
     {"MaxUnpool", "", REFUSED, "rank(in0) > 5", "it takes at most three spatial axes"},
     {"BatchNormalization", "", REFUSED, "training_mode", "it has no training mode"},
@@ -102,6 +111,8 @@ static const Limit limits[] = {
     {"Sqrt", "..1.3.0", REFUSED, "pattern() != 'norm'",
      "it knows Sqrt only as a part of a layer normalization"},
     {"GRU LSTM", "", REFUSED, "not present(out0)", "it needs the first output to be named"},
+    {"GRU", "2.5.0..", REFUSED, "not used(out0) and shape(in0)[1] > 1 and shape(in0)[1] % 4 != 0",
+     "it fails as it pads the batch to a multiple of 4, if only the last state is used"},
     {"GRU LSTM", "", REFUSED, "layout", "it takes only sequences whose first axis is time"},
     {"LSTM", "", REFUSED, "not present(in3) and len(ins) > 3",
      "its compiler crashes if the bias is omitted and a later operand is not"},
