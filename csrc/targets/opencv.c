@@ -52,6 +52,8 @@ static const Support support[] = {
 #define REDUCTIONS                                                                                 \
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "    \
     "ReduceSum ReduceSumSquare"
+/* The sources of a constant whose true rank the importer of OpenCV 4 remembers. */
+#define KEEP_RANK "['initializer', 'Constant', 'Cast', 'Concat', 'Flatten', 'Range']"
 #define POOLS "AveragePool MaxPool"
 #define FLOATS "[float16, float32, float64]"
 #define INTEGERS "[int8, int16, int32, int64, uint8, uint16, uint32, uint64]"

@@ -30,10 +30,10 @@ static const Support support[] = {
 "com.microsoft::Trilu"},
     {"2023.3..", "BitwiseAnd BlackmanWindow DFT GroupNormalization HammingWindow HannWindow STFT "
 "Unique com.microsoft::DequantizeLinear com.microsoft::QuantizeLinear"},
-    {"2024.6..", "AffineGrid BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish "
+    {"2024.6..", "BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish "
 "Multinomial com.microsoft::GatherND com.microsoft::Gelu com.microsoft::MatMulNBits "
 "com.microsoft::Pad com.microsoft::QuickGelu"},
-    {"2025.4..", "SequenceAt SimplifiedLayerNormalization SplitToSequence com.microsoft::BiasAdd "
+    {"2025.4..", "AffineGrid SequenceAt SimplifiedLayerNormalization SplitToSequence com.microsoft::BiasAdd "
 "com.microsoft::DynamicQuantizeMatMul com.microsoft::FastGelu "
 "com.microsoft::FusedMatMul com.microsoft::GroupQueryAttention "
 "com.microsoft::MatMulIntegerToFloat com.microsoft::QLinearAdd "
@@ -42,7 +42,7 @@ static const Support support[] = {
 "com.microsoft::QLinearReduceMean com.microsoft::QLinearSigmoid "
 "com.microsoft::QLinearSoftmax com.microsoft::QLinearWhere com.microsoft::Range "
 "com.microsoft::RotaryEmbedding com.microsoft::SkipSimplifiedLayerNormalization"},
-    {"2026.5..", "Attention Col2Im ConcatFromSequence DeformConv LpPool MaxUnpool RMSNormalization "
+    {"2026.5..", "SequenceConstruct SequenceInsert Attention Col2Im ConcatFromSequence DeformConv LpPool MaxUnpool RMSNormalization "
 "RotaryEmbedding SequenceEmpty SequenceErase SequenceLength TensorScatter "
 "com.microsoft::BifurcationDetector com.microsoft::DynamicQuantizeLSTM "
 "com.microsoft::GatherBlockQuantized com.microsoft::GroupNorm "
@@ -58,6 +58,22 @@ static const Support support[] = {
     "(shape(out0)[2:] - 1) * strides + kernel_shape < shape(in0)[2:]) and "                        \
     "not (has(dilations) and dilations != 1)"
 
+static Datum captures(const Subject *subject, Datum unused) {
+    (void)unused;
+    for (int i = 0; i < subject->node->subgraph_count; i++) {
+        const Graph *body = subject->node->subgraphs[i].graph;
+        FOR_NODES (node, body)
+            for (int j = 0; j < node->input_count; j++) {
+                const Value *value = node_input(node, j);
+                if (value && value->graph != body && !is_fixed_value(value))
+                    return datum_number(1);
+            }
+    }
+    return datum_number(0);
+}
+
+static const Fact facts[] = {{"captures", OF_NODE, captures}, {0}};
+
 static const Limit limits[] = {
     {"input output", "", REFUSED, "kind(in0) != 'tensor'", "it takes and gives tensors only"},
     {"*", "", REFUSED,
@@ -68,8 +84,8 @@ static const Limit limits[] = {
     {"Add Sub Mul Div Mod BitShift BitwiseAnd BitwiseOr BitwiseXor", "", WRONG,
      "not fixed(out0) and (type(ins) in [int64, uint64]) * (abs(values(ins)) > 2147483647)",
      "the CPU plugin computes int64 as int32"},
-    {"Constant", "", REFUSED, "has(value_int) or has(value_ints) or has(value_float) or "
-     "has(value_floats)", "it fails on the attributes for plain numbers"},
+    {"Constant", "", REFUSED, "opset < 13 and not has(value)",
+     "before opset 13 it reads only the attribute value"},
 
     /* The CPU plugin needs the rank of every tensor. */
     {"Unsqueeze", "", REFUSED, "not fixed(ins[1:])", "its axes must be constants"},
@@ -94,14 +110,13 @@ static const Limit limits[] = {
      "it normalizes along one axis, where opsets 11 and 12 mean all from that one on"},
     {"Einsum", "..2024", REFUSED, "'...' in equation", "it has no ellipsis"},
     {"Dropout", "", REFUSED, "not fixed(in2) or values(in2) != 0", "it has no training mode"},
-    {"RandomUniform RandomUniformLike", "", REFUSED, "dtype == 11", "it does not make float64"},
     {"MeanVarianceNormalization", "", WRONG, "has(epsilon)", "it ignores epsilon"},
     {"LayerNormalization", "2024..2025", REFUSED, "len(outs) > 1", "it gives no statistics"},
     {"LayerNormalization", "..2023 2026..", REFUSED,
      "rank(in1) < rank(in0) - front_axis() and count(in1) != 1 and shape(in0)[axis] != 1",
      "it does not broadcast its weights"},
     {"Pad", "", REFUSED, "mode == 'wrap'", "it has no mode wrap"},
-    {"Pad", "", WRONG, "mode == 'constant' and not fixed(in2) and fixed(in1)",
+    {"Pad", "", WRONG, "mode == 'constant' and fixed(in1) and not fixed(in2) and made_by(in2) != 'CastLike'",
      "it pads with 0 where only the value is computed"},
     {"Pad", "..2025", REFUSED, "present(in3)", "it does not read axes"},
     {"Shape", "..2023", WRONG, "has(start) and start != 0 or has(end)", "it ignores start and end"},
@@ -113,6 +128,14 @@ static const Limit limits[] = {
      "its indices must not be negative"},
     {"SpaceToDepth", "", WRONG, "mode == 'CRD'", "it ignores mode"},
     {"ScatterElements ScatterND", "", REFUSED, "reduction == 'mean'", "it has no reduction mean"},
+    {"SequenceInsert", "", REFUSED, "present(in2)", "it only appends"},
+    {"Scan", "", REFUSED, "captures()", "its body must not read values from outside"},
+    {"Unique", "", WRONG, "sorted == 0 and len(outs) == 1", "with one output it always sorts"},
+    {"NonMaxSuppression", "", WRONG, "present(in2) and (not present(in3) or values(in3) == 0)",
+     "it also drops a box whose overlap equals the threshold, so at 0 it keeps one"},
+    {"GroupNormalization", "..2025", REFUSED, "opset >= 21",
+     "it takes weights for each group, as in opset 18"},
+    {"STFT", "..2025", REFUSED, "not fixed(in1)", "frame_step must be a constant"},
     {"Col2Im", "", REFUSED, "count(in1) != 2", "it makes images of two dimensions only"},
     {"MaxPool", "", WRONG,
      KEEPS_LATE_WINDOW, "with ceil_mode it keeps a last window that starts in the padding"},
@@ -133,7 +156,7 @@ static const Limit limits[] = {
     {"Resize", "..2024", REFUSED, "has(axes)", "it does not read axes"},
     {"Resize", "", WRONG, "keep_aspect_ratio_policy != 'stretch'",
      "it ignores keep_aspect_ratio_policy"},
-    {"Resize", "", WRONG, "antialias == 1 and mode != 'nearest' and not all(factors() >= 1)",
+    {"Resize", "", WRONG, "antialias == 1 and mode != 'nearest' and (factors() < 1 or not fixed(ins[1:]))",
      "it ignores antialias"},
     {"Resize", "", WRONG, "exclude_outside == 1 and mode == 'cubic'", "it ignores exclude_outside"},
     {"Upsample", "", WRONG, "mode == 'nearest' and factors() % 1 != 0",
@@ -149,4 +172,4 @@ static const Limit limits[] = {
 };
 
 const Runtime openvino_runtime = {
-    .name = "openvino", .releases = releases, .support = support, .limits = limits};
+    .name = "openvino", .releases = releases, .support = support, .limits = limits, .facts = facts};

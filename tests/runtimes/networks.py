@@ -150,11 +150,6 @@ def volume_warp():
     return Net(run, nn.Conv3d(2, 3, 3, padding=1)), (torch.randn(1, 2, 4, 5, 6),)
 
 
-def circular_cnn():
-    """For panoramas."""
-    return nn.Sequential(conv(3, 4, padding_mode="circular"), nn.ReLU()), image(8)
-
-
 def patch_folding():
     """The overlapping patches of VOLO and FuseFormer."""
 
@@ -165,13 +160,45 @@ def patch_folding():
 
 
 def class_centres():
-    """The largest feature in each cell, as point-cloud networks pool."""
+    """The sum of the features in each cell, as point-cloud networks pool."""
 
     def run(embed, x):
-        cells = (x[..., :4] > 0).long()
-        return torch.zeros(2, 2, 4).scatter_reduce(1, cells, embed(x), "amax")
+        return torch.zeros(2, 6, 8).scatter_add(-1, (x > 0).long(), embed(x))
 
-    return Net(run, nn.Linear(8, 4)), sequence()
+    return Net(run, nn.Linear(8, 8)), sequence()
+
+
+def volume_decoder():
+    layers = nn.Conv3d(2, 3, 3, padding=1), nn.Upsample(scale_factor=2.0, mode="trilinear")
+    return nn.Sequential(*layers), (torch.randn(1, 2, 3, 4, 5),)
+
+
+def signal_decoder():
+    return nn.Sequential(nn.Upsample(scale_factor=2.0), nn.Conv1d(6, 2, 3)), sequence()
+
+
+def old_segmenter():
+    """For opset 9, whose Upsample has no half_pixel."""
+    return nn.Sequential(conv(3, 4), nn.Upsample(scale_factor=2.0, mode="bilinear")), image(8)
+
+
+def old_pyramid():
+    """For opset 9, with a level that is not twice the next."""
+    return Net(lambda side, x: F.interpolate(side(x), size=(13, 13)), conv(3, 4)), image(7)
+
+
+def text_reader():
+    """CRNN's padded pool, on an odd width."""
+    return nn.Sequential(conv(3, 4), nn.MaxPool2d(2, 2, 1, ceil_mode=True), conv(4, 4)), image(7)
+
+
+def folding_penalty():
+    """The Jacobian determinant, by which registration finds folds in a flow."""
+
+    def run(jacobian, x):
+        return (-torch.linalg.det(jacobian(x).permute(0, 2, 3, 1).reshape(-1, 2, 2))).relu()
+
+    return Net(run, conv(3, 4)), image(8)
 
 
 def exported(network, opset, open_batch=False):

@@ -1,6 +1,6 @@
 # The real runtimes, each in an environment of its own. docs/targets/README.md describes the tests.
 
-RUNTIMES := tvm openvino opencv opencv-4 opencv-4.6 rknn rknn-2.3.2
+RUNTIMES := tvm openvino opencv opencv-4 opencv-4.6 onnxruntime-1.15 rknn rknn-2.3.2
 runtime_envs := $(RUNTIMES:%=.envs/%/ready)
 
 .PHONY: test-runtimes bench-runtimes
@@ -19,6 +19,9 @@ runtime_envs := $(RUNTIMES:%=.envs/%/ready)
 
 .envs/opencv-4.6/ready:
 	$(venv) && $(pip) opencv-python-headless==4.6.0.66 "numpy<2" && touch $@
+
+.envs/onnxruntime-1.15/ready:
+	$(venv) && $(pip) onnxruntime==1.15.1 "numpy<2" && touch $@
 
 # Its own list of requirements would bring CUDA for torch, and a GUI for OpenCV.
 rknn_env = $(conda) python=3.10 "pytorch=2.1.2=cpu*" \
