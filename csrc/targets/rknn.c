@@ -111,8 +111,8 @@ static const Limit limits[] = {
     {"Sqrt", "..1.3.0", REFUSED, "pattern() != 'norm'",
      "it knows Sqrt only as a part of a layer normalization"},
     {"GRU LSTM", "", REFUSED, "not present(out0)", "it needs the first output to be named"},
-    {"GRU", "2.5.0..", REFUSED, "not used(out0) and shape(in0)[1] > 1 and shape(in0)[1] % 4 != 0",
-     "it fails as it pads the batch to a multiple of 4, if only the last state is used"},
+    {"GRU", "2.2.0..", REFUSED, "present(out0) and not used(out0)",
+     "it fails if only the last state is used"},
     {"GRU LSTM", "", REFUSED, "layout", "it takes only sequences whose first axis is time"},
     {"LSTM", "", REFUSED, "not present(in3) and len(ins) > 3",
      "its compiler crashes if the bias is omitted and a later operand is not"},
@@ -181,4 +181,5 @@ const Runtime rknn_runtime = {
     .facts = rknn_facts,
     .chips = "rk3588 rk3576 rk3568 rk3566 rk3562 rk2118 rv1126b rv1106 rv1106b rv1103 rv1103b",
     .enforces_opsets = true,
-    .folds_constants = true};
+    .folds_constants = true,
+    .never_folds = "CastLike Constant ConstantOfShape Size"};

@@ -56,6 +56,11 @@ def unbiased_lstm():
     return networks.recurrent(nn.LSTM(8, 4, batch_first=True, bias=False))
 
 
+def gru_classifier():
+    layers = nn.GRU(8, 4, batch_first=True, bidirectional=True), nn.Linear(4, 3)
+    return Net(lambda gru, head, x: head(gru(x)[1]), *layers), sequence()
+
+
 def video_stem():
     layers = nn.Conv3d(2, 4, 3, padding=1), nn.ReLU(), nn.MaxPool3d(2)
     return nn.Sequential(*layers), (torch.randn(1, 2, 4, 8, 8),)
@@ -77,6 +82,7 @@ def outlier_mask():
         (mish_block, 18),
         (plain_rnn, 17),
         (unbiased_lstm, 17),
+        (gru_classifier, 17),
         (video_stem, 17),
         (outlier_mask, 17),
         (networks.upscaler, 17),

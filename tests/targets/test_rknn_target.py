@@ -1,9 +1,10 @@
 """What Rockchip's toolkits object to, by release and chip, and what `fix` makes of it."""
 
+import numpy as np
 import pytest
 
 from graphs import fix, fix_and_compare, parse
-from target_support import cured, obstacles, verdicts
+from target_support import cured, limit, obstacles, target_file, verdicts
 
 WEIGHTS = {
     "zero": [0],
@@ -145,8 +146,41 @@ def test_an_open_size_is_the_only_finding_and_comes_with_advice(target):
         ("float[1, 4, 6, 6] x, int64[4] s", "y = Reshape(x, s)", ["refuses Reshape"]),
         ("float[2, 1, 6, 6] x", "y = MatMul(x, keys)", ["refuses MatMul"]),
         ("float[2, 4, 6, 6] x", "y = MatMul(x, keys)", []),
+        ("float[2, 3, 4, 6, 6] x", "m = Mul(x, row) y = ReduceSum<axes = [0], keepdims = 0>(m)", ["refuses Mul"]),
+        ("float[1, 4, 6, 6] x", "c = Constant<value_float = 2.0>() y = Mul(x, c)", ["refuses Constant"]),
         ("float[1, 4, 6, 6] x", "y = Relu(keys)", ["wrong-result"]),
     ],
 )
 def test_inputs_and_outputs(x, body, expected):
     assert verdicts(model_of(body, x=x), "rknn") == expected
+
+
+def last_state(direction="forward", length=5, lengths="", opset=14):
+    n = 2 if direction == "bidirectional" else 1
+    weights = {"w": (n, 12, 2), "r": (n, 12, 4)}
+    if lengths:
+        weights |= {"b": (n, 24), "l": np.array([5, 2, 3], np.int32)}
+    body = f'u, y = GRU<hidden_size = 4, direction = "{direction}">(x, w, r{lengths})'
+    return parse(f"(float[{length}, 3, 2] x) => (float[{n}, 3, 4] y) {{ {body} }}", opset, **weights)
+
+
+@pytest.mark.parametrize("opset", [9, 14])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+def test_the_last_state_of_a_gru_is_taken_from_its_sequence(direction, opset):
+    fixed = cured(last_state(direction, opset=opset), "rknn", "state-from-sequence")
+    assert fixed.ops.count("GRU") == 1
+
+
+@pytest.mark.parametrize("options", [{"length": "t"}, {"lengths": ", b, l"}])
+def test_the_last_state_is_not_taken_from_a_step_that_may_vary(options):
+    target = target_file(limit("GRU", "not used(out0)"))
+    assert not fix(last_state(**options), target=target).fired["state-from-sequence"]
+
+
+def test_a_known_condition_is_folded_wrongly_and_so_inlined():
+    body = """s = Shape(x) n = Gather(s, zero) c = Equal(n, one)
+        y = If(c) <then_branch = t() => (float[1, 4, 6, 6] p) { p = Relu(x) },
+                   else_branch = e() => (float[1, 4, 6, 6] q) { q = Tanh(x) }>"""
+    model = model_of(body)
+    assert verdicts(model, "rknn") == ["wrong-result If"]
+    assert fix_and_compare(model, target="rknn").ops == ["Relu"]
