@@ -133,7 +133,9 @@ def _node_model(schema: OpSchema, opset: int, types: dict[str, str]) -> bytes:
     outputs = [f"out{i}" for i in range(max(schema.min_output, 1))]
     node = helper.make_node(schema.name, names, outputs, **_attributes(schema, types))
     # Before opset 6 it cannot cast float16, whatever the operator.
-    is_current = opset < OLDEST_OPSET and get_schema(schema.name, OLDEST_OPSET).since_version == opset
+    is_current = (
+        opset < OLDEST_OPSET and get_schema(schema.name, OLDEST_OPSET).since_version == opset
+    )
     return _model(node, inputs, OLDEST_OPSET if is_current else opset)
 
 
@@ -172,7 +174,9 @@ def _probes(schema: OpSchema, opset: int) -> Iterator[tuple[Probe, list[bytes]]]
             if text.startswith("tensor(") and "complex" not in text and text != usual[variable]:
                 alone = {**usual, variable: text}
                 together = {v: text if text in allowed[v] else usual[v] for v in allowed}
-                models = dict.fromkeys(_node_model(schema, opset, each) for each in (alone, together))
+                models = dict.fromkeys(
+                    _node_model(schema, opset, each) for each in (alone, together)
+                )
                 dtype = {"float": "float32", "double": "float64"}.get(_element(text))
                 key = Probe(schema.name, opset, operand, dtype or _element(text))
                 yield key, list(models)

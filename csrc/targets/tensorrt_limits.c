@@ -23,7 +23,7 @@ const Limit tensorrt_limits[] = {
      "it does not have uint8"},
     {"*", "", REFUSED,
      "(" HAS_TYPE("uint8") ") and operator() not in ['Cast', 'CastLike', 'Constant', "
-     "'DequantizeLinear', 'Identity', 'Shape', 'Size']",
+                           "'DequantizeLinear', 'Identity', 'Shape', 'Size']",
      "it does not compute in uint8"},
     {"Cast CastLike", "8.5..", REFUSED, "is_computed_uint8(in0)",
      "it has uint8 only for the model's inputs and outputs"},
@@ -34,10 +34,8 @@ const Limit tensorrt_limits[] = {
     {"Abs Add ArgMax ArgMin Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod Mul Neg "
      "ReduceMax ReduceMin Sub",
      "", REFUSED, "type(in0) == int8", "it has int8 only for quantized floats"},
-    {"*", "..8.6", WRONG, "loses_int64()",
-     "it clamps int64 constants to the range of int32"},
-    {"Slice", "..8.6", RISKY,
-     "values([in1, in2]) > 2147483647 or values([in1, in2]) < -2147483648",
+    {"*", "..8.6", WRONG, "loses_int64()", "it clamps int64 constants to the range of int32"},
+    {"Slice", "..8.6", RISKY, "values([in1, in2]) > 2147483647 or values([in1, in2]) < -2147483648",
      "it clamps the bounds to the range of int32, with a warning"},
     {"* input", "", REFUSED, "rank(ins) > 8 or rank(outs) > 8", "its tensors have at most 8 axes"},
     {"input output", "", REFUSED, "kind(in0) != 'tensor'", "it has only tensors"},
@@ -51,8 +49,8 @@ const Limit tensorrt_limits[] = {
     {"Tile", "..8.0", REFUSED, "type(in0) == bool", "it does not take booleans here"},
     {"DepthToSpace SpaceToDepth Resize Upsample ReduceMax ReduceMin", "", REFUSED,
      "type(in0) == bool", "it does not take booleans here"},
-    {"Einsum Gemm MatMul PRelu GridSample", "", REFUSED,
-     "type(in0) in [bool, int8, int32, int64]", "it takes only floats here"},
+    {"Einsum Gemm MatMul PRelu GridSample", "", REFUSED, "type(in0) in [bool, int8, int32, int64]",
+     "it takes only floats here"},
     {"Clip CumSum", "7.2", REFUSED, "type(in0) in " INTEGERS, "it takes only floats here"},
     {"Resize Upsample", "..8.4", REFUSED, "type(in0) in " INTEGERS, "it takes only floats here"},
     {"ArgMax ArgMin TopK", "..8.5", REFUSED, "type(in0) in " INTEGERS, "it takes only floats here"},
@@ -91,8 +89,8 @@ const Limit tensorrt_limits[] = {
     {"EyeLike", "", REFUSED, "not static(in0)", "it needs static shapes here"},
     {"Squeeze", "", REFUSED, "not has(axes) and not present(in1) and not static(in0)",
      "without axes it needs a static shape"},
-    {"ReverseSequence", "..8.5", REFUSED,
-     "not static(in1) and not known(shape(in0)[batch_axis])", "it needs a static batch size"},
+    {"ReverseSequence", "..8.5", REFUSED, "not static(in1) and not known(shape(in0)[batch_axis])",
+     "it needs a static batch size"},
     {"Hardmax", "", REFUSED, "rank(in0) > 0 and not known(shape(in0)[front_axis()])",
      "the size of its axis must be static"},
 
@@ -131,8 +129,9 @@ const Limit tensorrt_limits[] = {
      "nearest needs nearest_mode=floor, with asymmetric coordinates or with sizes and "
      "align_corners"},
     {"Resize", "7.2", REFUSED,
-     "mode == 'linear' and (" COORDINATES " == 'tf_half_pixel_for_nn' or present(in3) and "
-     COORDINATES " == 'asymmetric' or not present(in3) and " COORDINATES " == 'align_corners')",
+     "mode == 'linear' and (" COORDINATES
+     " == 'tf_half_pixel_for_nn' or present(in3) and " COORDINATES
+     " == 'asymmetric' or not present(in3) and " COORDINATES " == 'align_corners')",
      "linear has align_corners only with sizes, and asymmetric only with scales"},
     {"Resize", "7.2", REFUSED,
      "mode == 'linear' and " COORDINATES " == 'pytorch_half_pixel' and not present(in3) and "
@@ -223,8 +222,7 @@ const Limit tensorrt_limits[] = {
      "it needs a 4-D cache, axis -2 and the mode linear"},
     {"STFT", "", REFUSED, "type(in0) not in [float32, float64] or shape(in0)[2] == 2",
      "its signal must be real and float32"},
-    {"STFT", "", REFUSED, "not constant(ins[1:])",
-     "its step, window and length must be constants"},
+    {"STFT", "", REFUSED, "not constant(ins[1:])", "its step, window and length must be constants"},
 
     /* Quantization */
     {"DequantizeLinear QuantizeLinear", "8.0..", REFUSED, "values(in2) != 0",

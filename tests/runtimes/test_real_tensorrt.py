@@ -15,7 +15,7 @@ from remote import ENVIRONMENTS, FAILURES, assert_repaired, runtime
 from target_support import obstacles
 from tensorrt_cases import CASES, RELEASES
 
-# Functions of tensorrt_models.py. No release takes the first kind as it is exported.
+# Functions of torch_samples.py. No release takes the first kind as it is exported.
 FAULTY = [
     *("renderer", "spatial_transformer", "volume_registration", "overlapping_patches"),
     *("dilated_pooling", "pooling_with_indices", "squeezed_scores", "bilinear_form"),
@@ -26,7 +26,7 @@ OLDEST_WITH_THIS_API = (8, 5)
 
 def exported(name, *arguments):
     """It imports torch, which a skipped test should not wait for."""
-    return importlib.import_module("tensorrt_models").build(name, *arguments)
+    return importlib.import_module("torch_samples").build(name, *arguments)
 
 
 def errors(model, target):

@@ -254,7 +254,9 @@ OTHERS = {
     "reduction by input": unary(
         "ReduceSum", "", 13, "float[n, 1] y", operands="x, a", a=[1], wrong="7.2"
     ),
-    "last maximum": unary("ArgMax", "axis=1, select_last_index=1", 12, "int64[n, 1] y", wrong="7.2"),
+    "last maximum": unary(
+        "ArgMax", "axis=1, select_last_index=1", 12, "int64[n, 1] y", wrong="7.2"
+    ),
     "negative index": unary(
         "Gather", "axis=1", 11, "float[n, 1] y", operands="x, i", i=[-1], wrong="..8.0"
     ),

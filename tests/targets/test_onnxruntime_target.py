@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from graphs import assert_close, fix, parse, random_inputs, run
+from graphs import fix, parse, random_inputs, run
 from target_support import obstacles, verdicts
 
 INSTALLED = f"onnxruntime:{onnxruntime.__version__}"
@@ -73,6 +73,17 @@ CASES = {
         "",
     ),
     "even lrn": (unary("LRN<size=2>", "float", 13, "[1, 4, 3, 3]"), "1.6 1.32", ""),
+    "reflecting past the axis": (
+        unary('Pad<mode="reflect">', "float", 13, "[2, 3]", "float[2, 6]", "x, p", p=[0, 0, 0, 3]),
+        "1.25 1.32",
+        "",
+    ),
+    "reflecting within it": (
+        unary('Pad<mode="reflect">', "float", 13, "[2, 3]", "float[2, 5]", "x, p", p=[0, 0, 0, 2]),
+        "",
+        "1.6 1.32",
+    ),
+    "cubic with channels last": (resize("cubic", [1, 4, 4, 2], [1, 2, 2, 1]), "1.21", "1.22 1.32"),
     "wrapping twice": (
         unary('Pad<mode="wrap">', "float", 19, "[2, 3]", "float[2, 7]", "x, p", p=[0, 4, 0, 0]),
         "1.16 1.30",
@@ -83,12 +94,12 @@ CASES = {
 
 def is_right(model, reference):
     feeds = random_inputs(reference)
-    expected = ReferenceEvaluator(reference).run(None, feeds)
     try:
-        assert_close(run(model, feeds), expected, rtol=2e-3, atol=1e-3)
+        [actual] = run(model, feeds)
     except Exception:  # onnxruntime's errors share no other base
         return False
-    return True
+    [expected] = ReferenceEvaluator(reference).run(None, feeds)
+    return actual.shape == expected.shape and np.allclose(actual, expected, 2e-3, 1e-3)
 
 
 @pytest.mark.parametrize("name", CASES)

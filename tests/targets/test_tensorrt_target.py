@@ -112,9 +112,9 @@ def test_slice_bounds_are_clamped_for_releases_without_int64(start, end, step):
     text = "(float[n, k] x) => (float[n, m] y) { y = Slice(x, a, b, axis, s) }"
     model = parse(text, 13, a=[start], b=[end], axis=[1], s=[step])
     assert verdicts(model, "tensorrt:8.6") == ["risk Slice"]
-    sizes = [{"k": 1}, {"k": 6}]
-    cured(model, "tensorrt:8.6", "clamp-to-int32", sizes=sizes, simplify=False)
-    assert largest_integer(fix(model, target="tensorrt:8.6").model) <= 2**31
+    fixed = fix_and_compare(model, sizes=[{"k": 1}, {"k": 6}], target="tensorrt:8.6").model
+    assert largest_integer(fixed) <= 2**31
+    assert verdicts(fixed, "tensorrt:8.6") == []
     assert verdicts(model, "tensorrt:9.0") == []
 
 
