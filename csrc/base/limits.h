@@ -18,8 +18,8 @@ enum {
     MAX_CONDITION_ITEMS = 1 << 16, /* a condition knows the elements of a constant of this size */
     MAX_FIXED_SEARCH = 64,         /* nodes, to show that a value needs no input */
     MAX_CURE_ROUNDS = 3,
-    MAX_CURE_DEPTH = 6,       /* cures for the parts of cures */
-    MAX_CURE_FAILURES = 2000, /* before a node is given up */
+    MAX_CURE_DEPTH = 5,      /* cures for the parts of cures */
+    MAX_CURE_FAILURES = 256, /* before a node is given up */
     MAX_UNROLLED_NODES = 20000,
     MAX_BRANCH_PROBE = 2000, /* nodes, to show that one branch of an If leads to a failure */
     MIN_BLOB_BYTES = 1024    /* smaller tensors are read with the graph */

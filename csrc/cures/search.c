@@ -18,6 +18,7 @@ typedef struct Search {
     int failures_left; /* for the node of the model that is being cured */
     int depth_limit;
     bool met_limit;
+    Table hopeless; /* the likenesses of nodes that had no cure */
 } Search;
 
 static void add_cures(Search *search, const Cure *rows) {
@@ -123,9 +124,30 @@ static bool cure_node(Search *search, Node *node, Effect tolerated) {
     return false;
 }
 
-/* Short ways are tried before long ones, which keeps the result small. */
-static bool cure_in_fewest_steps(Search *search, Node *node, Effect tolerated) {
-    search->failures_left = MAX_CURE_FAILURES;
+static uint64_t likeness_of(const Node *node, Effect tolerated) {
+    uint64_t hash = hash_mix(node->op, tolerated);
+    for (int i = 0; i < node->attr_count; i++)
+        hash = hash_mix(hash, attr_hash(node_ir(node), node->attrs[i]));
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *input = node_input(node, i);
+        const int traits[] = {in_type(node, i)->dtype, in_rank(node, i), input && input->constant,
+                              type_is_static(in_type(node, i), NULL)};
+        hash = hash_bytes(hash, traits, sizeof traits);
+    }
+    return hash;
+}
+
+static bool is_any(const void *entry, const void *key) {
+    (void)entry, (void)key;
+    return true;
+}
+
+/* Short ways are tried before long ones, which keeps the result small. A search that fails is the
+ * costly one, and a model repeats its layers. */
+static bool cure_in_fewest_steps(Search *search, Node *node, Effect effect, Effect tolerated) {
+    uint64_t likeness = likeness_of(node, tolerated);
+    bool seems_hopeless = table_find(&search->hopeless, likeness, is_any, NULL) != NULL;
+    search->failures_left = MAX_CURE_FAILURES / (seems_hopeless ? 16 : effect > ON_CPU ? 1 : 4);
     search->met_limit = true;
     for (int limit = 1; limit <= MAX_CURE_DEPTH && search->met_limit; limit++) {
         search->depth_limit = limit;
@@ -133,6 +155,8 @@ static bool cure_in_fewest_steps(Search *search, Node *node, Effect tolerated) {
         if (cure_node(search, node, tolerated))
             return true;
     }
+    if (!seems_hopeless)
+        table_add(search->ir->arena, &search->hopeless, likeness, search);
     return false;
 }
 
@@ -158,9 +182,9 @@ static bool treat(Search *search, Node *node) {
         lower_trial(&span, search->goal);
         return true;
     }
-    return cure_in_fewest_steps(search, node, EFFECT_NONE) ||
+    return cure_in_fewest_steps(search, node, effect, EFFECT_NONE) ||
            (effect > ON_CPU && target->has_mild_limits &&
-            cure_in_fewest_steps(search, node, ON_CPU));
+            cure_in_fewest_steps(search, node, effect, ON_CPU));
 }
 
 static bool merge(Search *search, Node *node) {
