@@ -1,4 +1,6 @@
 /* For a runtime that holds every tensor as floats, and reads few kinds of constants. */
+#include <math.h>
+
 #include "cures/formulas.h"
 
 /* The Cast stays, but no longer has anything to do. */
@@ -24,6 +26,11 @@ static bool subtract_remainder(Node *node, const Attempt *attempt) {
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }
 
+/* These come before the general cures, whose results other runtimes like better. */
+static bool is_for_opencv(const Attempt *attempt) {
+    return attempt->target->runtime == &opencv_runtime;
+}
+
 /* The first of the inputs from `first` on that is a computed float, or NULL. */
 static Value *computed_float(const Node *node, int first) {
     for (int i = first; i < node->input_count; i++) {
@@ -38,7 +45,7 @@ static Value *computed_float(const Node *node, int first) {
  * from the data, or the comparison would be folded back into a constant. */
 static bool compute_mask(Node *node, const Attempt *attempt) {
     Value *mask = node_input(node, 0), *data = computed_float(node, 1);
-    if (unfit_for_formula(node, 0) || !mask->constant || !data)
+    if (!is_for_opencv(attempt) || unfit_for_formula(node, 0) || !mask->constant || !data)
         return false;
     Builder b = builder_at(node);
     Value *levels = plus_number(&b, times_number(&b, build_cast(&b, mask, DT_FLOAT), 3), -1);
@@ -50,7 +57,7 @@ static bool compute_mask(Node *node, const Attempt *attempt) {
 /* Tanh keeps infinities from turning into NaN. A NaN stays one, and decides the result anyway. */
 static bool compute_bound(Node *node, const Attempt *attempt) {
     Value *data = computed_float(node, 0);
-    if (unfit_for_formula(node, 0) || node->input_count != 2 || !data)
+    if (!is_for_opencv(attempt) || unfit_for_formula(node, 0) || node->input_count != 2 || !data)
         return false;
     int place = node_input(node, 0) == data;
     double number;
@@ -62,17 +69,36 @@ static bool compute_bound(Node *node, const Attempt *attempt) {
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }
 
+/* As Constant nodes, since equal initializers would be merged again. */
 static bool copy_shared_constants(Node *node, const Attempt *attempt) {
     Builder b = builder_at(node);
     bool changed = false;
     for (int i = 0; i < node->input_count; i++) {
         const Value *value = node_input(node, i);
-        if (value && value->constant && value->uses->next && value_tensor(value)) {
-            node_set_input(node, i, build_constant(&b, value_tensor(value)));
+        if (value && value->constant && value->uses->next) {
+            Attrs attrs = ATTRS(attr_tensor(b.ir, "value", value->constant));
+            node_set_input(node, i, build_value(&b, OP_Constant, (Values){0}, attrs));
             changed = true;
         }
     }
     return changed && effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
+static bool scale_before_product(Node *node, const Attempt *attempt) {
+    int place = node->op == OP_Mul && node_input(node, 0)->constant;
+    Value *x = node_input(node, place), *factor = node_input(node, !place);
+    const Node *product = x->producer;
+    double number;
+    if (!is_for_opencv(attempt) || !product || product->op != OP_MatMul || product->fault ||
+        !dtype_is_float(x->type.dtype) || !acts_as_number(factor, x, &number))
+        return false;
+    /* A factor above 1 could overflow where the product does not. */
+    if (!(node->op == OP_Mul ? fabs(number) <= 1 : fabs(number) >= 1))
+        return false;
+    Builder b = builder_at(node);
+    Value *left = node_input(product, 0);
+    left = build_value(&b, node->op, VALUES(left, build_number_like(&b, x, number)), NO_ATTRS);
+    return replace_node(node, BUILD(&b, MatMul, left, node_input(product, 1)));
 }
 
 static bool write_padding_value(Node *node, const Attempt *attempt) {
@@ -95,6 +121,8 @@ const Cure opencv_forms_cures[] = {
     {OP_Less, "compute-constant", compute_bound, 0},
     {OP_Concat, "copy-constant", copy_shared_constants, 0},
     {OP_MatMul, "copy-constant", copy_shared_constants, 0},
+    {OP_Mul, "scale-before-product", scale_before_product, 0},
+    {OP_Div, "scale-before-product", scale_before_product, 0},
     {OP_Pad, "write-defaults", write_padding_value, 0},
     {0},
 };

@@ -62,6 +62,25 @@ FACT(casts_a_gather) {
     return datum_number(source && source->producer && source->producer->op == OP_Gather);
 }
 
+FACT(is_free_product) {
+    (void)subject;
+    const Node *node = x.operand->producer;
+    return datum_number(node && node->op == OP_MatMul && !node->fault &&
+                        !is_folded(node_input(node, 1)) && x.operand->uses && !x.operand->uses->next);
+}
+
+/* Whether an Add joins a Conv's output to that Conv's own input. */
+FACT(is_short_residual) {
+    (void)x;
+    const Node *node = subject->node;
+    for (int i = 0; node->input_count == 2 && i < 2; i++) {
+        const Node *conv = node_input(node, i)->producer;
+        if (conv && conv->op == OP_Conv && node_input(conv, 0) == node_input(node, !i))
+            return datum_number(1);
+    }
+    return datum_number(0);
+}
+
 FACT(is_first_output) {
     (void)subject;
     return datum_number(!x.operand->producer || node_output(x.operand->producer, 0) == x.operand);
@@ -280,6 +299,7 @@ const Fact opencv_facts[] = {
     {"casts_a_gather", OF_OPERAND, casts_a_gather},
     {"divides_evenly", OF_NODE, divides_evenly},
     {"folded", OF_OPERAND, folded},
+    {"free_product", OF_OPERAND, is_free_product},
     {"from_pytorch", OF_NODE, is_from_pytorch},
     {"is_first", OF_OPERAND, is_first_output},
     {"layer", OF_NODE, is_layer},
@@ -289,6 +309,7 @@ const Fact opencv_facts[] = {
     {"omits_last", OF_NODE, omits_last},
     {"pads_unevenly", OF_NODE, pads_unevenly},
     {"shared", OF_OPERAND, is_shared},
+    {"short_residual", OF_NODE, is_short_residual},
     {"skips_an_axis", OF_NODE, skips_an_axis},
     {"unsized", OF_OPERAND, is_unsized},
     {"whole", OF_OPERAND, is_whole},

@@ -45,7 +45,7 @@ def load(path, feeds):
     cv2.setNumThreads(1)
     net = cv2.dnn.readNetFromONNX(path)
     if net.empty():
-        net.forward()  # 5.1 says only here why it could not load the model
+        net.forward(output_names(path))  # 5.1 says only here why it could not load the model
 
     def run(feeds):
         for name, array in feeds.items():
