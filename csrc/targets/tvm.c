@@ -99,7 +99,7 @@ static const Limit limits[] = {
     {"MaxPool", "", REFUSED, "present(out1)", "it does not compute the indices"},
     {"Elu Selu ThresholdedRelu", "", REFUSED, "type(in0) != float32", "it takes only float32"},
     {"Gelu", "..0.23", WRONG, "approximate == 'tanh'", "it ignores `approximate`"},
-    {"Softmax LogSoftmax", "..0.7 0.20..0.23", WRONG, JOINS_AXES,
+    {"Softmax LogSoftmax Hardmax", "..0.7 0.20..0.23", WRONG, JOINS_AXES,
      "it normalizes along one axis, whereas this opset joins it with the later ones"},
     {"Gather", "..0.7 0.20..0.24", WRONG,
      "values(in1) < 0 and not constant(in0) and made_by(in0) != 'Shape'",

@@ -137,6 +137,10 @@ def test_no_false_alarm(name, shape, axes):
     assert_right_and_passed(*export(name, shape, axes))
 
 
-@pytest.mark.parametrize("opset", [16, 20])
-def test_the_renderer_with_static_shapes_stays_right(opset):
-    assert_right_and_passed(*exported_renderer(opset))
+def test_the_renderer_with_static_shapes_stays_right():
+    assert_right_and_passed(*exported_renderer())
+
+
+@pytest.mark.parametrize("axes", [BATCH, PLANE])
+def test_the_renderer_with_dynamic_axes_is_repaired(axes):
+    assert_repaired("tvm", *exported_renderer(dynamic_axes={"image": axes, "sketch": axes}))

@@ -139,11 +139,13 @@ def test_sizes_of_which_either_may_be_1_are_not_aligned():
 @pytest.mark.parametrize(
     "body",
     [
-        "a = Gather(s, zero) b = Unsqueeze(a, first) t = Concat<axis = 0>(b, rest) y = Reshape(x, t)",
+        """a = Gather(s, zero) b = Unsqueeze(a, first) t = Concat<axis = 0>(b, rest)
+           y = Reshape(x, t)""",
         "a = Slice(s, first, second) t = Concat<axis = 0>(a, rest) y = Reshape(x, t)",
-        "a = Gather(s, zero) b = Add(a, a) c = Unsqueeze(b, first) t = Concat<axis = 0>(c, rest) "
-        "r = Reshape(x, t) y = Add(r, r)",
-        "a = Slice(s, third, far) p = Slice(table, first, a, second) f = Gather(x, zero) y = Add(f, p)",
+        """a = Gather(s, zero) b = Add(a, a) c = Unsqueeze(b, first) t = Concat<axis = 0>(c, rest)
+           r = Reshape(x, t) y = Add(r, r)""",
+        """a = Slice(s, third, far) p = Slice(table, first, a, second) f = Gather(x, zero)
+           y = Add(f, p)""",
     ],
 )
 def test_what_relax_follows_passes(body):

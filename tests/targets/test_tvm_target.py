@@ -84,7 +84,7 @@ SIZED = [
 def size_operands(model):
     """Whether each operand that gives sizes comes from a Constant node."""
     made = {node.output[0] for node in model.graph.node if node.op_type == "Constant"}
-    parts = {"Pad": slice(1, 2), "Resize": slice(2, 3)}
+    parts = {"Pad": slice(1, 2), "Resize": slice(-1, None)}
     operands = [node.input[parts.get(node.op_type, slice(1, None))] for node in model.graph.node]
     return [name in made for names in operands for name in names]
 
