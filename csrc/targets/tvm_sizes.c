@@ -69,9 +69,11 @@ static SizeOrigin obscured_by(Node *node, int axis) {
     }
 }
 
-static bool has_windows(const Node *node) {
+/* Whether each size of the result is a formula of the first input's size along the same axis. */
+static bool maps_axes(const Node *node) {
     return node->op == OP_Conv || node->op == OP_ConvTranspose || node->op == OP_MaxPool ||
-           node->op == OP_AveragePool;
+           node->op == OP_AveragePool || node->op == OP_DepthToSpace ||
+           node->op == OP_SpaceToDepth || node->op == OP_Pad;
 }
 
 /* `size` is that of an axis of the value, or one of its elements. */
@@ -97,7 +99,7 @@ static SizeOrigin trace(const Value *value, Dim size, int steps_left) {
     }
     if (dim_is_constant(size))
         return (SizeOrigin){SIZE_PLAIN, size, NULL};
-    if (axis < 2 || !has_windows(node) || !in_dim(node, 0, axis))
+    if (axis < 0 || !maps_axes(node) || !in_dim(node, 0, axis))
         return untraced;
     origin = trace(node_input(node, 0), in_dim(node, 0, axis), steps_left - 1);
     origin.size = size;

@@ -73,7 +73,7 @@ MODELS = {
         nn.Flatten(),
         nn.Linear(4, 3),
     ),
-    "transformer": lambda: nn.TransformerEncoderLayer(8, 2, 16, batch_first=True),
+    "transformer": lambda: nn.Sequential(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)),
     "style": lambda: nn.Sequential(
         nn.ReflectionPad2d(1), nn.Conv2d(4, 4, 3), nn.InstanceNorm2d(4), nn.PReLU()
     ),
