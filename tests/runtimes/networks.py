@@ -62,6 +62,12 @@ def two_way_gru():
     return recurrent(nn.GRU(8, 4, batch_first=True, bidirectional=True))
 
 
+def styliser():
+    norm = nn.InstanceNorm2d(4, affine=True)
+    nn.init.normal_(norm.weight)
+    return nn.Sequential(conv(3, 4), norm, nn.ReLU()), image(8)
+
+
 def mobile_block():
     layers = conv(3, 8, 1), nn.ReLU6(), conv(8, 8, groups=8), nn.ReLU6(), conv(8, 4, 1)
     return nn.Sequential(*layers), (image()[0] * 9,)

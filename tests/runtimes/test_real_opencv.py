@@ -27,7 +27,7 @@ def renderer():
     ("environment", "name", "opset"),
     [
         *((OLD, name, 17) for name in ("mobile_block", "detector", "lstm", "segmenter")),
-        *((OLD, name, 17) for name in ("transformer", "vocoder", "flip_averaging")),
+        *((OLD, name, 17) for name in ("transformer", "vocoder", "styliser")),
         *((CLASSIC, name, 17) for name in ("best_boxes", "segmenter", "upscaler", "vocoder")),
         *((CLASSIC, name, 17) for name in ("global_norm", "flip_averaging")),
         *((CLASSIC, name, 20) for name in ("causal_attention", "volume_warp", "patch_folding")),

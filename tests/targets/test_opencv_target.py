@@ -147,7 +147,9 @@ def test_bound_that_is_no_single_number_is_not_computed():
 
 
 def test_each_concat_gets_its_own_constant():
-    model = model_of("p = Concat<axis=1>(x, plane) y = Concat<axis=1>(p, plane)")
+    joins = "p = Concat<axis=1>(x, c) y = Concat<axis=1>(p, c)"
+    constant = "c = Constant<value=float[1, 1] {7}>()"
+    model = model_of(f"{constant} {joins}", "float[1, 2] x", output="float[1, 4] y")
     cured(model, "opencv:4.14", "copy-constant", simplify=False)
 
 
