@@ -3,6 +3,11 @@
 #include "passes/passes.h"
 #include "targets/tvm_facts.h"
 
+/* These spellings help no other runtime. */
+static bool is_for_tvm(const Attempt *attempt) {
+    return attempt->target->runtime == &tvm_runtime;
+}
+
 static Value *size_of_axis(Builder *b, Value *x, int axis) {
     return build_gather(b, BUILD(b, Shape, x), build_int(b, axis), 0);
 }
@@ -76,7 +81,8 @@ static Value *respelled(Builder *b, const Value *list, int64_t index, int *steps
 }
 
 static bool respell_sizes(Node *node, const Attempt *attempt) {
-    (void)attempt;
+    if (!is_for_tvm(attempt))
+        return false;
     Builder b = builder_at(node);
     bool changed = false;
     for (int i = 0; i < node->input_count; i++) {
@@ -99,7 +105,8 @@ static bool respell_sizes(Node *node, const Attempt *attempt) {
 
 /* An Expand keeps an axis whether its entry is 1 or the size of that axis. */
 static bool name_kept_sizes(Node *node, const Attempt *attempt) {
-    (void)attempt;
+    if (!is_for_tvm(attempt))
+        return false;
     Builder b = builder_at(node);
     Value *x = node_input(node, 0), *scalars[MAX_RANK];
     Ints shape = value_ints(node_input(node, 1));
@@ -139,7 +146,8 @@ static Value *as_tensor(Builder *b, Value *value, int *steps_left) {
 }
 
 static bool sizes_to_tensors(Node *node, const Attempt *attempt) {
-    (void)attempt;
+    if (!is_for_tvm(attempt))
+        return false;
     Builder b = builder_at(node);
     bool changed = false;
     for (int i = 0; i < node->input_count; i++) {
@@ -169,7 +177,8 @@ static Value *bound_within(Builder *b, Value *x, int axis, int64_t bound) {
 }
 
 static bool clamp_bounds(Node *node, const Attempt *attempt) {
-    (void)attempt;
+    if (!is_for_tvm(attempt))
+        return false;
     Builder b = builder_at(node);
     SliceAxis slices[MAX_RANK];
     if (node->opset < 10 || in_type(node, 1)->dtype != DT_INT64 || !slice_axes(node, slices))
@@ -223,7 +232,8 @@ static Value *aligned_input(Builder *b, const Node *node, int index) {
 }
 
 static bool align_sizes(Node *node, const Attempt *attempt) {
-    (void)attempt;
+    if (!is_for_tvm(attempt))
+        return false;
     if (node->op != OP_Concat && node->op != OP_ScatterND && node->op != OP_MatMul &&
         !node_broadcasts(node))
         return false;
