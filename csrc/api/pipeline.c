@@ -112,7 +112,7 @@ static Conversion open_converted(onnxfix_model *model, const Options *options, O
 /* Returns whether it changed anything. */
 static bool cure(Ir *ir, Goal goal, const Options *options) {
     int rounds = 0;
-    for (; rounds < MAX_CURE_ROUNDS && cure_model(ir, goal); rounds++)
+    for (; rounds < MAX_CURE_ROUNDS && cure_model(ir, goal, false); rounds++)
         improve(ir, options);
     return rounds > 0;
 }
@@ -186,7 +186,8 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
     Ir *ir = conversion.ir;
     if (conversion.outcome.refusals)
         return prognosis;
-    cure(ir, conversion.goal, &(Options){.simplify = false});
+    for (int round = 0; round < MAX_CURE_ROUNDS && cure_model(ir, conversion.goal, true); round++)
+        repair(ir);
     infer_model(ir, 1);
     *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
     note_leftovers(prognosis, ir->graph);

@@ -42,8 +42,9 @@ int choose_opset(Ir *ir);
 /* Likewise for an export, given the opset that the exporter would write. */
 int choose_export_opset(const Target *target, int usual);
 
-/* Cures what it can of a model that has the goal's opset. Returns whether it changed anything. */
-bool cure_model(Ir *ir, Goal goal);
+/* Cures what it can of a model that has the goal's opset. Returns whether it changed anything.
+ * A rehearsal spares itself work on weights, so its graph is only good to look at. */
+bool cure_model(Ir *ir, Goal goal, bool is_rehearsal);
 
 /* Replaces an If, Loop or Scan that the target objects to by nodes without it. No trial is open:
  * it changes nothing if it returns false. */

@@ -18,6 +18,7 @@ typedef struct Search {
     int failures_left; /* for the node of the model that is being cured */
     int depth_limit;
     bool met_limit;
+    bool is_rehearsal, may_pretend, has_pretended;
     Table hopeless; /* the likenesses of nodes that had no cure */
 } Search;
 
@@ -42,6 +43,20 @@ static bool is_tolerable(const Search *search, Node *node, Effect tolerated) {
     return effect_on(search->ir->target, node) <= tolerated;
 }
 
+/* Most ways fail, and transposing a large weight for each would be most of the work. Its elements
+ * in their old order stand in for the result, until the way is known to work. */
+static bool pretend_to_fold(Search *search, Node *node) {
+    enum { LARGE = 1 << 14 };
+    Tensor *weight = node->op == OP_Transpose ? node_input(node, 0)->constant : NULL;
+    int64_t sizes[MAX_RANK];
+    if (!search->may_pretend || !tensor_is_loadable(weight) || weight->count < LARGE ||
+        !type_is_static(&node->outputs[0]->type, sizes))
+        return false;
+    search->has_pretended = true;
+    Tensor *stand_in = tensor_reshaped(search->ir->space, weight, weight->rank, sizes);
+    return replace_node(node, graph_add_constant(node->graph, stand_in, "stand_in"));
+}
+
 /* Whether the nodes that a cure left behind can be made into ones that the target takes. */
 static bool settle_parts(Search *search, const Trial *trial, Effect tolerated) {
     remove_unused_parts(trial);
@@ -51,7 +66,7 @@ static bool settle_parts(Search *search, const Trial *trial, Effect tolerated) {
         infer_node(node);
         if (node->fault)
             return false;
-        if (node->op != OP_Constant)
+        if (node->op != OP_Constant && !pretend_to_fold(search, node))
             fold_node(node);
     }
     remove_unused_parts(trial);
@@ -79,6 +94,7 @@ static bool try_way(Search *search, Node *node, Way way, Effect tolerated) {
     if (search->failures_left <= 0 || leads_back(search, way))
         return false;
     Trial trial = trial_open(node);
+    search->has_pretended &= search->depth > 0;
     search->path[search->depth++] = way;
     bool applies = way.cure->apply(node, &(Attempt){search->ir->target, search->goal, way.variant});
     bool works = applies && settle_parts(search, &trial, tolerated);
@@ -88,6 +104,14 @@ static bool try_way(Search *search, Node *node, Way way, Effect tolerated) {
         search->failures_left -= applies;
         trial_undo(&trial);
         return false;
+    }
+    if (!search->depth && search->has_pretended && !search->is_rehearsal) {
+        trial_undo(&trial);
+        search->may_pretend = false;
+        search->failures_left = MAX_CURE_FAILURES;
+        works = try_way(search, node, way, tolerated);
+        search->may_pretend = true;
+        return works;
     }
     if (way.cure->name)
         ir_note_change(search->ir, way.cure->name);
@@ -147,7 +171,7 @@ static bool is_any(const void *entry, const void *key) {
 static bool cure_in_fewest_steps(Search *search, Node *node, Effect effect, Effect tolerated) {
     uint64_t likeness = likeness_of(node, tolerated);
     bool seems_hopeless = table_find(&search->hopeless, likeness, is_any, NULL) != NULL;
-    search->failures_left = MAX_CURE_FAILURES / (seems_hopeless ? 16 : effect > ON_CPU ? 1 : 4);
+    search->failures_left = MAX_CURE_FAILURES / (seems_hopeless ? 8 : effect > ON_CPU ? 1 : 4);
     search->met_limit = true;
     for (int limit = 1; limit <= MAX_CURE_DEPTH && search->met_limit; limit++) {
         search->depth_limit = limit;
@@ -223,9 +247,9 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
     }
 }
 
-bool cure_model(Ir *ir, Goal goal) {
+bool cure_model(Ir *ir, Goal goal, bool is_rehearsal) {
     Search *search = NEW(ir->arena, Search);
-    *search = (Search){.ir = ir, .goal = goal};
+    *search = (Search){.ir = ir, .goal = goal, .is_rehearsal = is_rehearsal, .may_pretend = true};
 #define FAMILY(name) add_cures(search, name##_cures);
 #include "cures/families.def"
     size_t edits = ir->edits;

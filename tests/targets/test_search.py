@@ -33,6 +33,15 @@ def test_a_failed_search_leaves_no_trace():
     assert declined(model, only("Mul Add"), "LayerNormalization").model == fix(model).model
 
 
+@pytest.mark.parametrize("simplify", [True, False])
+def test_a_large_weight_is_really_transposed_in_the_end(simplify):
+    text = "(int64[n] i) => (float[8, 9, n] y) { y = Gather <axis = 2> (w, i) }"
+    model = parse(text, w=(8, 9, 300))
+    target = only("Gather Transpose", limit("Gather", "front_axis() != 0"))
+    fixed = fix_and_compare(model, target=target, simplify=simplify)
+    assert [weight.dims[0] for weight in fixed.model.graph.initializer] == [300]
+
+
 def test_check_changes_nothing():
     with onnxfix.load(unary("y = HardSwish(x)")) as model:
         before = model.to_bytes()
