@@ -10,7 +10,8 @@ static bool truncate_before_cast(Node *node, const Attempt *attempt) {
         !dtype_is_integer(node->outputs[0]->type.dtype))
         return false;
     Builder b = builder_at(node);
-    node_set_input(node, 0, BUILD(&b, Mul, BUILD(&b, Sign, x), BUILD(&b, Floor, BUILD(&b, Abs, x))));
+    node_set_input(node, 0,
+                   BUILD(&b, Mul, BUILD(&b, Sign, x), BUILD(&b, Floor, BUILD(&b, Abs, x))));
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }
 
@@ -49,7 +50,8 @@ static bool compute_mask(Node *node, const Attempt *attempt) {
         return false;
     Builder b = builder_at(node);
     Value *levels = plus_number(&b, times_number(&b, build_cast(&b, mask, DT_FLOAT), 3), -1);
-    Value *bits = build_cast(&b, BUILD(&b, Greater, data, build_number_like(&b, data, 0)), DT_FLOAT);
+    Value *bits =
+        build_cast(&b, BUILD(&b, Greater, data, build_number_like(&b, data, 0)), DT_FLOAT);
     node_set_input(node, 0, BUILD(&b, Greater, levels, bits));
     return effect_on(attempt->target, node) == EFFECT_NONE;
 }

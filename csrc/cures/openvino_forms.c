@@ -35,7 +35,8 @@ static bool expand_determinant(Node *node, const Attempt *attempt) {
             items[row][column] = build_span(&b, line, last, column, column + 1);
     }
     Value *result = minor_of(&b, items, (int)size, 0, (1 << size) - 1);
-    return replace_node(node, build_cast(&b, build_squeeze(&b, result, INTS(last - 1, last)), dtype));
+    return replace_node(node,
+                        build_cast(&b, build_squeeze(&b, result, INTS(last - 1, last)), dtype));
 }
 
 const Cure openvino_forms_cures[] = {

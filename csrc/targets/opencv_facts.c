@@ -66,7 +66,8 @@ FACT(is_free_product) {
     (void)subject;
     const Node *node = x.operand->producer;
     return datum_number(node && node->op == OP_MatMul && !node->fault &&
-                        !is_folded(node_input(node, 1)) && x.operand->uses && !x.operand->uses->next);
+                        !is_folded(node_input(node, 1)) && x.operand->uses &&
+                        !x.operand->uses->next);
 }
 
 /* Whether an Add joins a Conv's output to that Conv's own input. */
@@ -155,7 +156,8 @@ FACT(is_whole) {
 }
 
 static bool is_same_value(const Value *a, const Value *b) {
-    return a == b || (a && b && a->constant && b->constant && tensor_equal(a->graph->ir->space, a->constant, b->constant));
+    return a == b || (a && b && a->constant && b->constant &&
+                      tensor_equal(a->graph->ir->space, a->constant, b->constant));
 }
 
 /* Whether a Div is (a - Mod(a, b)) / b. */
@@ -281,8 +283,8 @@ FACT(pads_unevenly) {
     Ints kernel = node_ints(node, "kernel_shape"), strides = node_ints(node, "strides");
     Ints dilations = node_ints(node, "dilations");
     for (int i = 0; i < in_rank(node, 0) - 2; i++) {
-        double width = i < kernel.count ? (double)kernel.items[i]
-                                        : datum_size(in_dim(node, 1, i + 2)).number;
+        double width =
+            i < kernel.count ? (double)kernel.items[i] : datum_size(in_dim(node, 1, i + 2)).number;
         double stride = i < strides.count ? (double)strides.items[i] : 1;
         double reach = (width - 1) * (i < dilations.count ? (double)dilations.items[i] : 1);
         Datum size = datum_size(in_dim(node, 0, i + 2));

@@ -8,45 +8,48 @@ static const Release releases[] = {
 
 static const Support support[] = {
     {"", "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool "
-"BatchNormalization BitShift Cast CastLike Ceil Celu Clip Compress Concat Constant "
-"ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumSum DepthToSpace "
-"DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand "
-"EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool "
-"GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish "
-"Hardmax Identity If InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization "
-"LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul "
-"MatMulInteger Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg "
-"NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow "
-"QLinearConv QLinearMatMul QuantizeLinear RNN RandomNormal RandomNormalLike "
-"RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum "
-"ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-"ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round Scan Scatter "
-"ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice "
-"Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze "
-"Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze "
-"Upsample Where Xor com.microsoft::Attention com.microsoft::BiasGelu "
-"com.microsoft::EmbedLayerNormalization com.microsoft::FusedConv "
-"com.microsoft::FusedGemm com.microsoft::SkipLayerNormalization "
-"com.microsoft::Trilu"},
+         "BatchNormalization BitShift Cast CastLike Ceil Celu Clip Compress Concat Constant "
+         "ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumSum DepthToSpace "
+         "DequantizeLinear Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand "
+         "EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool "
+         "GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish "
+         "Hardmax Identity If InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization "
+         "LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization MatMul "
+         "MatMulInteger Max MaxPool Mean MeanVarianceNormalization Min Mod Mul Neg "
+         "NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow "
+         "QLinearConv QLinearMatMul QuantizeLinear RNN RandomNormal RandomNormalLike "
+         "RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum "
+         "ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+         "ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round Scan Scatter "
+         "ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice "
+         "Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split Sqrt Squeeze "
+         "Sub Sum Swish Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unsqueeze "
+         "Upsample Where Xor com.microsoft::Attention com.microsoft::BiasGelu "
+         "com.microsoft::EmbedLayerNormalization com.microsoft::FusedConv "
+         "com.microsoft::FusedGemm com.microsoft::SkipLayerNormalization "
+         "com.microsoft::Trilu"},
     {"2023.3..", "BitwiseAnd BlackmanWindow DFT GroupNormalization HammingWindow HannWindow STFT "
-"Unique com.microsoft::DequantizeLinear com.microsoft::QuantizeLinear"},
-    {"2024.6..", "BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish "
-"Multinomial com.microsoft::GatherND com.microsoft::Gelu com.microsoft::MatMulNBits "
-"com.microsoft::Pad com.microsoft::QuickGelu"},
-    {"2025.4..", "AffineGrid SequenceAt SimplifiedLayerNormalization SplitToSequence com.microsoft::BiasAdd "
-"com.microsoft::DynamicQuantizeMatMul com.microsoft::FastGelu "
-"com.microsoft::FusedMatMul com.microsoft::GroupQueryAttention "
-"com.microsoft::MatMulIntegerToFloat com.microsoft::QLinearAdd "
-"com.microsoft::QLinearAveragePool com.microsoft::QLinearConcat "
-"com.microsoft::QLinearLeakyRelu com.microsoft::QLinearMul "
-"com.microsoft::QLinearReduceMean com.microsoft::QLinearSigmoid "
-"com.microsoft::QLinearSoftmax com.microsoft::QLinearWhere com.microsoft::Range "
-"com.microsoft::RotaryEmbedding com.microsoft::SkipSimplifiedLayerNormalization"},
-    {"2026.5..", "SequenceConstruct SequenceInsert Attention Col2Im ConcatFromSequence DeformConv LpPool MaxUnpool RMSNormalization "
-"RotaryEmbedding SequenceEmpty SequenceErase SequenceLength TensorScatter "
-"com.microsoft::BifurcationDetector com.microsoft::DynamicQuantizeLSTM "
-"com.microsoft::GatherBlockQuantized com.microsoft::GroupNorm "
-"com.microsoft::MultiHeadAttention"},
+                 "Unique com.microsoft::DequantizeLinear com.microsoft::QuantizeLinear"},
+    {"2024.6..",
+     "BitwiseNot BitwiseOr BitwiseXor CenterCropPad Gelu MaxRoiPool Mish "
+     "Multinomial com.microsoft::GatherND com.microsoft::Gelu com.microsoft::MatMulNBits "
+     "com.microsoft::Pad com.microsoft::QuickGelu"},
+    {"2025.4..",
+     "AffineGrid SequenceAt SimplifiedLayerNormalization SplitToSequence com.microsoft::BiasAdd "
+     "com.microsoft::DynamicQuantizeMatMul com.microsoft::FastGelu "
+     "com.microsoft::FusedMatMul com.microsoft::GroupQueryAttention "
+     "com.microsoft::MatMulIntegerToFloat com.microsoft::QLinearAdd "
+     "com.microsoft::QLinearAveragePool com.microsoft::QLinearConcat "
+     "com.microsoft::QLinearLeakyRelu com.microsoft::QLinearMul "
+     "com.microsoft::QLinearReduceMean com.microsoft::QLinearSigmoid "
+     "com.microsoft::QLinearSoftmax com.microsoft::QLinearWhere com.microsoft::Range "
+     "com.microsoft::RotaryEmbedding com.microsoft::SkipSimplifiedLayerNormalization"},
+    {"2026.5..", "SequenceConstruct SequenceInsert Attention Col2Im ConcatFromSequence DeformConv "
+                 "LpPool MaxUnpool RMSNormalization "
+                 "RotaryEmbedding SequenceEmpty SequenceErase SequenceLength TensorScatter "
+                 "com.microsoft::BifurcationDetector com.microsoft::DynamicQuantizeLSTM "
+                 "com.microsoft::GatherBlockQuantized com.microsoft::GroupNorm "
+                 "com.microsoft::MultiHeadAttention"},
     {0},
 };
 
@@ -102,7 +105,8 @@ static const Limit limits[] = {
     {"ReduceMax ReduceMin", "", REFUSED, "opset < 13 and type(in0) in [int8, uint8]",
      "before opset 13 it takes no 8-bit integers"},
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-     "ReduceSumSquare", "..2023", WRONG, "present(in1) and not all(reduced())",
+     "ReduceSumSquare",
+     "..2023", WRONG, "present(in1) and not all(reduced())",
      "it ignores the input axes, and reduces all"},
     {"ReduceMean", "..2023", WRONG, "type(in0) in [int32, int64]",
      "it rounds the mean of integers"},
@@ -116,7 +120,8 @@ static const Limit limits[] = {
      "rank(in1) < rank(in0) - front_axis() and count(in1) != 1 and shape(in0)[axis] != 1",
      "it does not broadcast its weights"},
     {"Pad", "", REFUSED, "mode == 'wrap'", "it has no mode wrap"},
-    {"Pad", "", WRONG, "mode == 'constant' and fixed(in1) and not fixed(in2) and made_by(in2) != 'CastLike'",
+    {"Pad", "", WRONG,
+     "mode == 'constant' and fixed(in1) and not fixed(in2) and made_by(in2) != 'CastLike'",
      "it pads with 0 where only the value is computed"},
     {"Pad", "..2025", REFUSED, "present(in3)", "it does not read axes"},
     {"Shape", "..2023", WRONG, "has(start) and start != 0 or has(end)", "it ignores start and end"},
@@ -137,8 +142,8 @@ static const Limit limits[] = {
      "it takes weights for each group, as in opset 18"},
     {"STFT", "..2025", REFUSED, "not fixed(in1)", "frame_step must be a constant"},
     {"Col2Im", "", REFUSED, "count(in1) != 2", "it makes images of two dimensions only"},
-    {"MaxPool", "", WRONG,
-     KEEPS_LATE_WINDOW, "with ceil_mode it keeps a last window that starts in the padding"},
+    {"MaxPool", "", WRONG, KEEPS_LATE_WINDOW,
+     "with ceil_mode it keeps a last window that starts in the padding"},
     {"AveragePool", "..2025", WRONG, KEEPS_LATE_WINDOW,
      "with ceil_mode it keeps a last window that starts in the padding"},
     {"AveragePool", "..2024", WRONG, "dilations != 1", "it ignores dilations"},
@@ -156,7 +161,8 @@ static const Limit limits[] = {
     {"Resize", "..2024", REFUSED, "has(axes)", "it does not read axes"},
     {"Resize", "", WRONG, "keep_aspect_ratio_policy != 'stretch'",
      "it ignores keep_aspect_ratio_policy"},
-    {"Resize", "", WRONG, "antialias == 1 and mode != 'nearest' and (factors() < 1 or not fixed(ins[1:]))",
+    {"Resize", "", WRONG,
+     "antialias == 1 and mode != 'nearest' and (factors() < 1 or not fixed(ins[1:]))",
      "it ignores antialias"},
     {"Resize", "", WRONG, "exclude_outside == 1 and mode == 'cubic'", "it ignores exclude_outside"},
     {"Upsample", "", WRONG, "mode == 'nearest' and factors() % 1 != 0",

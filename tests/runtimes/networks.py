@@ -1,7 +1,7 @@
 """Small networks in the manner of well-known ones, for OpenCV and OpenVINO."""
 
 import torch
-import torch.nn.functional as F  # noqa: N812
+import torch.nn.functional as F
 from torch import nn
 
 from exported import stock_export

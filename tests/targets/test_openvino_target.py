@@ -36,7 +36,11 @@ POOL = "kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1"
         (f"AveragePool<{POOL}, pads=[1, 1, 1, 1]>(x)", 22, "2025.4"),
         (f"MaxPool<{POOL}, pads=[1, 1, 1, 1]>(x)", 12, "2026.5"),
         (f"MaxPool<{POOL}>(x)", 12, None),
-        ("MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1], ceil_mode=1>(x)", 12, None),
+        (
+            "MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1], ceil_mode=1>(x)",
+            12,
+            None,
+        ),
     ],
 )
 def test_releases_that_fail(node, opset, last):
