@@ -103,6 +103,34 @@ static bool scale_before_product(Node *node, const Attempt *attempt) {
     return replace_node(node, BUILD(&b, MatMul, left, node_input(product, 1)));
 }
 
+static bool gather_from_matrix(Node *node, const Attempt *attempt) {
+    if (!is_for_opencv(attempt) || unfit_for_formula(node, 2))
+        return false;
+    Value *data = node_input(node, 0), *indices = node_input(node, 1);
+    int axis = axis_within(node_int(node, "axis", 0), data->type.rank);
+    bool lifts_data = data->type.rank == 1;
+    bool lifts_indices = indices->type.rank == 1 && !is_fixed_value(indices);
+    if (axis < 0 || (!lifts_data && !lifts_indices))
+        return false;
+    Builder b = builder_at(node);
+    data = lifts_data ? build_unsqueeze(&b, data, INTS(1)) : data;
+    indices = lifts_indices ? build_unsqueeze(&b, indices, INTS(0)) : indices;
+    Value *result = build_gather(&b, data, indices, axis);
+    result = lifts_data ? build_squeeze(&b, result, INTS(indices->type.rank)) : result;
+    return replace_node(node, lifts_indices ? build_squeeze(&b, result, INTS(axis)) : result);
+}
+
+/* The product is no longer next to what came before it, and so is no part of a pattern. */
+static bool negate_factors(Node *node, const Attempt *attempt) {
+    if (!is_for_opencv(attempt) || !dtype_is_float(node_input(node, 0)->type.dtype) ||
+        is_fixed_value(node_input(node, 0)) || is_fixed_value(node_input(node, 1)))
+        return false;
+    Builder b = builder_at(node);
+    for (int i = 0; i < node->input_count; i++)
+        node_set_input(node, i, BUILD(&b, Neg, node_input(node, i)));
+    return effect_on(attempt->target, node) == EFFECT_NONE;
+}
+
 static bool write_padding_value(Node *node, const Attempt *attempt) {
     Value *x = node_input(node, 0);
     if (node->input_count != 3 || node_input(node, 2) || !dtype_is_arithmetic(x->type.dtype))
@@ -125,6 +153,8 @@ const Cure opencv_forms_cures[] = {
     {OP_MatMul, "copy-constant", copy_shared_constants, 0},
     {OP_Mul, "scale-before-product", scale_before_product, 0},
     {OP_Div, "scale-before-product", scale_before_product, 0},
+    {OP_Gather, "change-rank", gather_from_matrix, 0},
+    {OP_Mul, "negate-factors", negate_factors, 0},
     {OP_Pad, "write-defaults", write_padding_value, 0},
     {0},
 };

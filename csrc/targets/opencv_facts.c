@@ -82,6 +82,25 @@ FACT(is_short_residual) {
     return datum_number(0);
 }
 
+static const Node *operand_made_by(const Node *node, Op op) {
+    for (int i = 0; node && i < node->input_count; i++) {
+        const Value *value = node_input(node, i);
+        if (value && value->producer && value->producer->op == op)
+            return value->producer;
+    }
+    return NULL;
+}
+
+/* Whether the value is a product with 1 + Erf(x / c), as in the formula of Gelu. */
+FACT(is_gelu_product) {
+    (void)subject;
+    const Node *node = x.operand->producer;
+    if (!node || node->op != OP_Mul)
+        return datum_number(0);
+    const Node *error_function = operand_made_by(operand_made_by(node, OP_Add), OP_Erf);
+    return datum_number(operand_made_by(error_function, OP_Div) != NULL);
+}
+
 FACT(is_first_output) {
     (void)subject;
     return datum_number(!x.operand->producer || node_output(x.operand->producer, 0) == x.operand);
@@ -303,6 +322,7 @@ const Fact opencv_facts[] = {
     {"folded", OF_OPERAND, folded},
     {"free_product", OF_OPERAND, is_free_product},
     {"from_pytorch", OF_NODE, is_from_pytorch},
+    {"gelu_product", OF_OPERAND, is_gelu_product},
     {"is_first", OF_OPERAND, is_first_output},
     {"layer", OF_NODE, is_layer},
     {"made_flat", OF_OPERAND, is_made_flat},

@@ -161,3 +161,25 @@ def test_scale_moves_before_the_product(scaling):
 def test_scale_that_could_overflow_does_not_move():
     fixed = fix(model_of("p = MatMul(x, x) y = Mul(p, six)"), target="opencv:4.6")
     assert not fixed.fired["scale-before-product"]
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+@pytest.mark.parametrize(
+    ("table", "indices", "result"),
+    [((5,), "2, 3", "2, 3"), ((5,), "3", "3"), ((5, 4), "3", "3, 4")],
+)
+def test_gather_avoids_vectors(table, indices, result, opset):
+    text = f"(int64[{indices}] i) => (float[{result}] y) {{ g = Gather(table, i) y = Tanh(g) }}"
+    cured(parse(text, opset, table=table), "opencv:4.14", "change-rank")
+
+
+def test_old_pad_gets_its_value():
+    model = parse(f"({IMAGE}) => (float[2, 4, 8, 8] y) {{ y = Pad(x, p) }}", 11, p=[0, 0, 1, 1] * 2)
+    model.graph.node[0].input.append("")
+    cured(model, "opencv:4.7", "write-defaults", simplify=False)
+
+
+def test_gate_after_gelu_is_kept_apart():
+    gelu = "d = Div(x, six) e = Erf(d) a = Add(e, half) g = Mul(x, a)"
+    cured(model_of(f"{gelu} y = Mul(g, x)"), "opencv:5.1", "negate-factors")
+    assert verdicts(model_of(f"{gelu} y = Mul(g, half)"), "opencv:5.1") == []
