@@ -220,6 +220,16 @@ static bool merge(Search *search, Node *node) {
     return false;
 }
 
+/* A weight that a cure has replaced goes even where nothing is simplified. */
+static void give_up_unused_weights(Values values) {
+    for (int i = 0; i < values.count; i++) {
+        Value *value = values.items[i];
+        if (value && value->initializer && !value->uses && !value->is_input &&
+            !may_be_named_elsewhere(value->graph))
+            value->is_new = true;
+    }
+}
+
 static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Node *node)) {
     Ir *ir = search->ir;
     infer_initializers(graph);
@@ -234,6 +244,7 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
             /* What took its place is visited next, since the nodes of a branch may need curing. */
             node = previous ? node_after(previous) : graph->first;
             remove_unused_producers(ir, before);
+            give_up_unused_weights(before);
             node = node->graph ? node : node_after(node);
         } else {
             ir->speculation++;

@@ -1,5 +1,6 @@
 /* Equal constants, and nodes that repeat an earlier computation. */
 #include "passes/passes.h"
+#include "targets/target.h"
 
 static bool is_twin_constant(const void *entry, const void *key) {
     const Value *earlier = entry, *value = key;
@@ -15,6 +16,25 @@ static bool is_constant_out_of_reach(const void *entry, const void *graph) {
 
 static bool is_constant_in_reach(const void *entry, const void *graph) {
     return !is_constant_out_of_reach(entry, graph);
+}
+
+static int objections_to(Node *node, Node *other) {
+    const Target *target = node_ir(node)->target;
+    bool has_other = other && other != other->graph->exit;
+    return target ? (int)effect_on(target, node) + (has_other ? (int)effect_on(target, other) : 0)
+                  : 0;
+}
+
+/* A runtime may mind a constant with a second reader, or one of two ways to store it. */
+static bool share_unless_worse(Node *node, int index, Value *twin) {
+    Value *own = node_input(node, index);
+    Node *other = twin->uses ? twin->uses->node : NULL;
+    int before = objections_to(node, other);
+    node_set_input(node, index, twin);
+    if (objections_to(node, other) <= before)
+        return true;
+    node_set_input(node, index, own);
+    return false;
 }
 
 void share_constants(Seen *seen, Node *node) {
@@ -34,8 +54,7 @@ void share_constants(Seen *seen, Node *node) {
         if (!twin) {
             table_renew(ir->arena, &seen->constants, hash, value, is_constant_out_of_reach,
                         node->graph);
-        } else if (twin != value) {
-            node_set_input(node, i, twin);
+        } else if (twin != value && share_unless_worse(node, i, twin)) {
             ir_note_change(ir, "merge-duplicate-constant");
         }
     }
