@@ -103,6 +103,17 @@ static bool respell_sizes(Node *node, const Attempt *attempt) {
     return changed;
 }
 
+/* The length of a Range from 0 is its limit. */
+static bool measure_by_limit(Node *node, const Attempt *attempt) {
+    const Value *limit = is_for_tvm(attempt) ? limit_behind(node_input(node, 0)) : NULL;
+    if (!limit || type_count(&node->outputs[0]->type) != 1)
+        return false;
+    Builder b = builder_at(node);
+    int steps_left = MAX_RELAX_STEPS;
+    Value *size = respelled(&b, limit, 0, &steps_left);
+    return size && replace_node(node, list_from(&b, &size, 1));
+}
+
 /* An Expand keeps an axis whether its entry is 1 or the size of that axis. */
 static bool name_kept_sizes(Node *node, const Attempt *attempt) {
     if (!is_for_tvm(attempt))
@@ -252,6 +263,7 @@ static bool align_sizes(Node *node, const Attempt *attempt) {
 const Cure tvm_forms_cures[] = {
     {ANY_CURED_OP, "respell-sizes", respell_sizes, 0},
     {OP_Expand, "respell-sizes", name_kept_sizes, 0},
+    {OP_Shape, "respell-sizes", measure_by_limit, 0},
     {OP_Slice, "respell-sizes", clamp_bounds, 0},
     {ANY_CURED_OP, "sizes-to-tensor", sizes_to_tensors, 0},
     {ANY_CURED_OP, "align-sizes", align_sizes, 0},

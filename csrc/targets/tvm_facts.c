@@ -260,6 +260,13 @@ FACT(keeps_size) {
     return datum_number(0);
 }
 
+FACT(measures_range) {
+    (void)x;
+    const Node *node = subject->node;
+    return datum_number(type_count(&node->outputs[0]->type) == 1 &&
+                        limit_behind(node_input(node, 0)));
+}
+
 FACT(sizes_clash) {
     (void)x;
     const Node *node = subject->node;
@@ -331,6 +338,7 @@ const Fact tvm_facts[] = {
     {"held_as", OF_OPERAND, form_of},
     {"from_initializer", OF_OPERAND, from_initializer},
     {"keeps_size", OF_NODE, keeps_size},
+    {"measures_range", OF_NODE, measures_range},
     {"needs_tensor", OF_NODE, needs_tensor},
     {"overruns", OF_NODE, overruns},
     {"rounds_size", OF_NODE, rounds_size},

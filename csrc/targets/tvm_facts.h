@@ -36,6 +36,9 @@ int leading_input(const Node *node, int from_end);
 /* Whether it cannot prove that an input has the leader's size. */
 bool input_clashes(const Node *node, int index, int leader, int from_end);
 
+/* The limit of the Range that gives a vector its length, if that is equal to it; or NULL. */
+const Value *limit_behind(const Value *vector);
+
 /* Whether a bound of a Slice along an axis of this size certainly lies outside 0 to that size. */
 bool bound_is_outside(Dim bound, Dim size);
 

@@ -167,3 +167,18 @@ bool input_clashes(const Node *node, int index, int leader, int from_end) {
                size_origin(node_input(node, index), axis),
                size_origin(node_input(node, leader), matched_axis(node, leader, from_end)));
 }
+
+const Value *limit_behind(const Value *vector) {
+    enum { MAX_RESHAPES = 4 };
+    if (!type_has_rank(&vector->type, 1))
+        return NULL;
+    const Value *source = vector;
+    for (int i = 0; i < MAX_RESHAPES && value_made_by(source, OP_Reshape); i++)
+        source = node_input(source->producer, 0);
+    const Node *range = value_made_by(source, OP_Range);
+    const Value *limit = range ? node_input(range, 1) : NULL;
+    return limit && relax_form(limit) == RELAX_SIZE &&
+                   element_equal_to(limit, vector->type.dims[0]) == 0
+               ? limit
+               : NULL;
+}

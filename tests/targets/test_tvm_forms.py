@@ -116,6 +116,18 @@ def test_a_range_gets_the_size_of_what_it_is_added_to():
     cured(with_shape(body, rank=3, last=2), "tvm", "align-sizes", sizes=SIZES)
 
 
+def length_of_range(start):
+    body = f"""a = Gather(s, zero) r = Range({start}, a, one) t = Shape(r)
+               e = Expand(w, t) y = Relu(e)"""
+    return with_shape(body, rank=1, w=(1,))
+
+
+def test_the_length_of_a_range_is_its_limit():
+    fixed = cured(length_of_range("zero"), "tvm", "respell-sizes", sizes=SIZES, simplify=False)
+    assert "Range" not in fix(fixed.model, target="tvm").ops
+    assert "Range" in fix(length_of_range("one"), target="tvm", simplify=False).ops
+
+
 def test_the_parts_of_a_concat_get_the_same_sizes():
     body = """p = MaxPool<kernel_shape = [2], strides = [2]>(x) u = Resize(p, , scales)
               y = Concat<axis = 1>(u, x)"""
