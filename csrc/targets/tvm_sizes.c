@@ -111,7 +111,8 @@ static SizeOrigin size_origin(const Value *value, int axis) {
     const Value *shape = reshape ? node_input(reshape, 1) : NULL;
     /* Inference allows for a size of 0, which copies the input's. Relax does not. */
     DimList sizes = sizes_listed_in(shape);
-    if (sizes.items && axis < sizes.count && sizes.items[axis] && !dim_is_constant(sizes.items[axis]))
+    if (sizes.items && axis < sizes.count && sizes.items[axis] &&
+        !dim_is_constant(sizes.items[axis]))
         return trace(shape, sizes.items[axis], MAX_RELAX_STEPS);
     Dim size = value->type.dims[axis];
     return size ? trace(value, size, MAX_RELAX_STEPS) : untraced;
