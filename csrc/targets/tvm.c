@@ -125,7 +125,7 @@ static const Limit limits[] = {
     {"Split", "..0.19", REFUSED,
      "not present(in1) and not has(split) and shape(in0)[front_axis()] % len(outs) != 0",
      "it splits only into equal parts unless the sizes are given"},
-    {"Gemm", "", REFUSED, "rank(ins[:2]) != 2 and (transA or transB)",
+    {"Gemm", "", REFUSED, "transA and rank(in0) != 2 or transB and rank(in1) != 2",
      "it transposes only matrices"},
     {"ScatterElements ScatterND", "0.12..", REFUSED, "reduction == 'mean'",
      "it lacks the reduction 'mean'"},
