@@ -183,3 +183,8 @@ def test_gate_after_gelu_is_kept_apart():
     gelu = "d = Div(x, six) e = Erf(d) a = Add(e, half) g = Mul(x, a)"
     cured(model_of(f"{gelu} y = Mul(g, x)"), "opencv:5.1", "negate-factors")
     assert verdicts(model_of(f"{gelu} y = Mul(g, half)"), "opencv:5.1") == []
+
+
+def test_simplification_does_not_merge_the_constants_of_two_concats_again():
+    model = model_of("p = Concat<axis=1>(x, plane) y = Concat<axis=1>(p, plane)")
+    assert verdicts(fix(model, target="opencv:4.14").model, "opencv:4.14") == []
