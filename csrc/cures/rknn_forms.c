@@ -18,11 +18,10 @@ static bool take_state_from_sequence(Node *node, const Attempt *attempt) {
     Value *sequence = build_value(&own, OP_GRU, (Values){inputs, RNN_INPUTS}, attrs_of(node));
     for (int i = 0; i < layer.directions; i++) {
         int64_t step = i || layer.is_reversed ? 0 : length - 1;
-        states[i] = build_squeeze(b, build_span(b, sequence, 0, step, step + 1), INTS(0));
-        if (layer.directions > 1)
-            states[i] = build_span(b, states[i], 0, i, i + 1);
+        states[i] = build_slice(b, sequence, INTS(step, i), INTS(step + 1, i + 1), INTS(0, 1),
+                                (Ints){0});
     }
-    Value *state = build_concat(b, (Values){states, layer.directions}, 0);
+    Value *state = build_squeeze(b, build_concat(b, (Values){states, layer.directions}, 1), INTS(0));
     return !replace_outputs(node, VALUES(NULL, state));
 }
 
