@@ -18,10 +18,11 @@ static bool take_state_from_sequence(Node *node, const Attempt *attempt) {
     Value *sequence = build_value(&own, OP_GRU, (Values){inputs, RNN_INPUTS}, attrs_of(node));
     for (int i = 0; i < layer.directions; i++) {
         int64_t step = i || layer.is_reversed ? 0 : length - 1;
-        states[i] = build_slice(b, sequence, INTS(step, i), INTS(step + 1, i + 1), INTS(0, 1),
-                                (Ints){0});
+        states[i] =
+            build_slice(b, sequence, INTS(step, i), INTS(step + 1, i + 1), INTS(0, 1), (Ints){0});
     }
-    Value *state = build_squeeze(b, build_concat(b, (Values){states, layer.directions}, 1), INTS(0));
+    Value *state =
+        build_squeeze(b, build_concat(b, (Values){states, layer.directions}, 1), INTS(0));
     return !replace_outputs(node, VALUES(NULL, state));
 }
 

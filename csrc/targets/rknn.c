@@ -37,10 +37,9 @@ static const Support support[] = {
 
 /* What the NPU cannot do goes to the CPU, on the chips that have a kernel for it there. */
 #define OFF_NPU(operators, releases, when, why)                                                    \
-    {operators, releases, ON_CPU, "(" when ") and not settled(out0) and cpu_kernel()", why}, {     \
-        operators, releases, REFUSED, "(" when ") and not settled(out0) and not cpu_kernel()",     \
-            why ", and this chip has no CPU kernel for it"                                         \
-    }
+    {operators, releases, ON_CPU, "(" when ") and not settled(out0) and cpu_kernel()", why},       \
+        {operators, releases, REFUSED, "(" when ") and not settled(out0) and not cpu_kernel()",    \
+         why ", and this chip has no CPU kernel for it"}
 
 #define INTEGERS "[int8, int16, int32, int64]"
 #define SMALLEST_CHIPS "'rk2118', 'rv1103b', 'rv1106b'"

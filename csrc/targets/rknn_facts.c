@@ -78,7 +78,8 @@ static Datum attention_keys(const Subject *subject, Datum x) {
     const Node *first = scores->producer, *second = value_sole_user(weights);
     for (int i = 0; i < MOST_BETWEEN; i++) {
         if (first && node_input(first, 0) &&
-            (only_moves(first) || first->op == OP_Mul || first->op == OP_Div || first->op == OP_Add))
+            (only_moves(first) || first->op == OP_Mul || first->op == OP_Div ||
+             first->op == OP_Add))
             first = node_input(first, 0)->producer;
         if (second && node_output(second, 0) && only_moves(second))
             second = value_sole_user(second->outputs[0]);

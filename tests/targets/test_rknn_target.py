@@ -48,7 +48,10 @@ def on_nodes(model, target):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("y = Abs(x)", {"rknn": "", "rknn:2.2": "", "rknn:2.1": "refuses", "rknn1:1.7.1": "refuses"}),
+        (
+            "y = Abs(x)",
+            {"rknn": "", "rknn:2.2": "", "rknn:2.1": "refuses", "rknn1:1.7.1": "refuses"},
+        ),
         ("y = Neg(x)", {"rknn": "", "rknn:1.6": "refuses", "rknn1": "refuses"}),
         ("y = Sum(x, x)", {"rknn": "", "rknn:1.6": "refuses", "rknn1": ""}),
         ("y = Min(x, x)", {"rknn": "refuses", "rknn:1.5": "", "rknn1": "refuses"}),
@@ -146,8 +149,16 @@ def test_an_open_size_is_the_only_finding_and_comes_with_advice(target):
         ("float[1, 4, 6, 6] x, int64[4] s", "y = Reshape(x, s)", ["refuses Reshape"]),
         ("float[2, 1, 6, 6] x", "y = MatMul(x, keys)", ["refuses MatMul"]),
         ("float[2, 4, 6, 6] x", "y = MatMul(x, keys)", []),
-        ("float[2, 3, 4, 6, 6] x", "m = Mul(x, row) y = ReduceSum<axes = [0], keepdims = 0>(m)", ["refuses Mul"]),
-        ("float[1, 4, 6, 6] x", "c = Constant<value_float = 2.0>() y = Mul(x, c)", ["refuses Constant"]),
+        (
+            "float[2, 3, 4, 6, 6] x",
+            "m = Mul(x, row) y = ReduceSum<axes = [0], keepdims = 0>(m)",
+            ["refuses Mul"],
+        ),
+        (
+            "float[1, 4, 6, 6] x",
+            "c = Constant<value_float = 2.0>() y = Mul(x, c)",
+            ["refuses Constant"],
+        ),
         ("float[1, 4, 6, 6] x", "y = Relu(keys)", ["wrong-result"]),
     ],
 )
@@ -161,7 +172,9 @@ def last_state(direction="forward", length=5, lengths="", opset=14):
     if lengths:
         weights |= {"b": (n, 24), "l": np.array([5, 2, 3], np.int32)}
     body = f'u, y = GRU<hidden_size = 4, direction = "{direction}">(x, w, r{lengths})'
-    return parse(f"(float[{length}, 3, 2] x) => (float[{n}, 3, 4] y) {{ {body} }}", opset, **weights)
+    return parse(
+        f"(float[{length}, 3, 2] x) => (float[{n}, 3, 4] y) {{ {body} }}", opset, **weights
+    )
 
 
 @pytest.mark.parametrize("opset", [9, 14])
