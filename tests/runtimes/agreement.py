@@ -88,7 +88,7 @@ def forms_of(name, target):
         return
     feeds = {info.name: array for info, array in zip(model.graph.input, inputs)}
     # Results that depend on a random generator cannot be compared.
-    is_random = re.search("bernoulli|training_dropout(?!_zero)|random", name)
+    is_random = re.search("^test_(bernoulli|training_dropout(?!_zero)|random)", name)
     yield "as-is", model, None if is_random else feeds, expected
     if is_random or "_expanded" in name or not opset_of(model):
         return

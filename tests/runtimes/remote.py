@@ -32,7 +32,9 @@ class Outcome(NamedTuple):
 
 
 def difference(actual, expected, rtol, atol):
-    """Return how the outputs differ, or "". Runtimes may narrow a type, so values alone count."""
+    """Return how the outputs differ, or "". Types and axes of size 1 do not count, since runtimes
+    narrow the one and add the other.
+    """
     if len(actual) != len(expected):
         return f"{len(actual)} outputs for {len(expected)}"
     for i in range(len(actual)):
