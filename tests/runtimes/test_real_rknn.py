@@ -121,9 +121,18 @@ def test_focus_stays_on_the_npu_after_fix(environment):
     assert real.verdict(fixed.model, feeds, run(model, feeds), **options) == ("right", "")
 
 
-def test_focus_as_exported_goes_to_the_cpu():
-    outcome = runtime("rknn").attempt(*exported(focus, 12), not_on_cpu=["Slice"])
-    assert outcome.message == "RuntimeError: on the CPU: Slice"
+@each_release
+def test_other_strided_slices_leave_the_npu_until_fix(environment):
+    """The toolkit recognises Focus in YOLOv5's own spelling, but no strided Slice as such."""
+
+    def subsampler():
+        return Net(lambda first, x: first(x)[..., ::2, 1::2].relu(), conv(3, 8)), image()
+
+    real, (model, feeds) = runtime(environment), exported(subsampler, 12)
+    expected, options = run(model, feeds), {"not_on_cpu": ["Slice", "Conv"], **FLOAT16}
+    assert real.verdict(model, feeds, expected, **options)[1] == "RuntimeError: on the CPU: Slice"
+    fixed = fix(model, target=real.target).model
+    assert real.verdict(fixed, feeds, expected, **options) == ("right", "")
 
 
 @each_release
