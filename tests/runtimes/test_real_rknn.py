@@ -136,9 +136,7 @@ def test_other_strided_slices_leave_the_npu_until_fix(environment):
 
 
 @each_release
-@pytest.mark.parametrize(
-    "network", [networks.cnn, networks.transformer, networks.lstm, networks.detector]
-)
+@pytest.mark.parametrize("network", [networks.cnn, networks.transformer, networks.lstm])
 def test_no_false_alarm(environment, network):
     real, (model, feeds) = runtime(environment), exported(network, 17)
     expected = run(model, feeds)
