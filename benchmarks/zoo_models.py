@@ -68,7 +68,7 @@ for _name in ("deeplabv3_mobilenet_v3_large", "fcn_resnet50", "lraspp_mobilenet_
 
 for _name in ("r3d_18", "mc3_18", "r2plus1d_18", "s3d"):
     _sizes = (
-        ((1, 16, 224, 224), (2, 18, 200, 232))
+        ((1, 16, 224, 224), (2, 18, 232, 224))
         if _name == "s3d"
         else ((1, 8, 64, 64), (2, 6, 45, 70))
     )
@@ -84,6 +84,9 @@ def _detector(name: str, options: dict[str, Any]) -> nn.Module:
         # Spread the scores, so that some pass the threshold and few are tied.
         if path.endswith(("cls_score", "cls_logits")):
             nn.init.normal_(layer.weight, std=0.05)
+        # SSD's best scores would round to the same number just below 1, in no defined order.
+        if name == "ssd300_vgg16" and "classification_head.module_list." in path:
+            layer.weight.data *= 0.1
     return Calling(lambda net, image: net([image])[0], net)
 
 

@@ -18,7 +18,9 @@ static char *unique_name(Exporter *exporter, Map *taken, const char *stem) {
     while (map_get(taken, name)) {
         void **slot = map_slot(arena, &exporter->counters, stem);
         size_t *counter = *slot ? *slot : (*slot = NEW(arena, size_t));
-        name = arena_format(arena, "%s_%zu", stem, ++*counter);
+        /* RKNN names its own values by adding "_1", and hangs if ours has that name. */
+        const char *separator = exporter->ir->target ? "." : "_";
+        name = arena_format(arena, "%s%s%zu", stem, separator, ++*counter);
     }
     *map_slot(arena, taken, name) = exporter;
     return (char *)name;

@@ -85,10 +85,10 @@ def test_it_is_repaired(environment, network, opset):
     assert_repaired(environment, *exported(network, opset), **FLOAT16)
 
 
+@each_release
 @pytest.mark.parametrize("network", [plain_rnn, networks.upscaler])
-def test_it_is_repaired_for_the_newest_release(network):
-    """The fusion rules of 2.3.2 fail on what `fix` makes of the first, and hang on the second."""
-    assert_repaired("rknn", *exported(network, 17), **FLOAT16)
+def test_a_long_decomposition_is_taken(environment, network):
+    assert_repaired(environment, *exported(network, 17), **FLOAT16, seconds=90)
 
 
 @pytest.mark.parametrize(("environment", "opset"), [("rknn-2.3.2", 16), ("rknn", 20)])

@@ -42,6 +42,13 @@ def test_a_large_weight_is_really_transposed_in_the_end(simplify):
     assert [weight.dims[0] for weight in fixed.model.graph.initializer] == [300]
 
 
+def test_no_name_is_another_with_a_number_as_rknn_would_make_it():
+    fixed = fix(unary("y = Erf(x)"), target=without("Erf"))
+    names = {name for node in fixed.model.graph.node for name in node.output}
+    assert len(names) > 10
+    assert not names & {f"{name}_1" for name in names}
+
+
 def test_check_changes_nothing():
     with onnxfix.load(unary("y = HardSwish(x)")) as model:
         before = model.to_bytes()
