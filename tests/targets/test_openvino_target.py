@@ -20,6 +20,8 @@ POOL = "kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1"
     ("node", "opset", "last"),
     [
         ("Relu(x)", 17, None),
+        ("Attention<left_window_size=1>(x, x, x)", 25, "2026.5"),
+        ("Attention(x, x, x)", 25, "2025.4"),
         ("Gelu(x)", 20, "2023.3"),
         ("ReduceMean(x, axis)", 18, "2023.3"),
         ("ReduceSum(x, axis)", 18, None),
