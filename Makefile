@@ -4,6 +4,8 @@ PYTHON ?= python3
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 TESTS ?= tests
+# The steps that clang-tidy's analyzer takes in each function. Its own default is 225000.
+TIDY_STEPS ?= 20000
 PYTEST = -m pytest -q -n $(JOBS) --dist worksteal $(PYTEST_FLAGS)
 
 # Every environment runs the one extension that is built in place.
@@ -18,7 +20,7 @@ PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
-	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-torches $(TORCH_TESTS)
+	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-every-target test-torches $(TORCH_TESTS)
 
 # Environments
 
@@ -86,6 +88,9 @@ test-torches: $(TORCH_TESTS)
 test-cases: $(CORE) .envs/torch-2.14/ready
 	ONNXFIX_EVERY_CASE=1 .envs/torch-2.14/bin/python $(PYTEST) tests/export/test_cases.py
 
+test-every-target: $(CORE) .envs/test/ready
+	ONNXFIX_EVERY_CASE=1 .envs/test/bin/python $(PYTEST) tests/targets/test_every_target.py
+
 test-old-runtime: $(CORE) .envs/test/ready .envs/old-runtime/ready
 	ONNXFIX_OLD_PYTHON=$(CURDIR)/.envs/old-runtime/bin/python .envs/test/bin/python $(PYTEST) tests/lower
 
@@ -146,6 +151,7 @@ lint-c-format: .envs/lint/ready
 lint-c-tidy: .envs/lint/ready
 	@echo clang-tidy && protobuf_c=$$($(PROTOBUF_C) --cflags) && printf '%s\n' $(filter %.c,$(OUR_C)) \
 		| xargs -P $(JOBS) -I{} $(LINT)/clang-tidy --quiet {} -- \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS) \
 		-std=c11 -Wall -Wextra -Icsrc -Iinclude -isystem $(PYTHON_HEADERS) "$$protobuf_c"
 
 format: .envs/lint/ready

@@ -33,4 +33,5 @@ bench-export: .envs/bench/ready
 		--tools onnxfix onnxfix-torchscript dynamo torchscript
 	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo
 	$(BENCH_PYTHON) -m benchmarks.zoo --results build/results/zoo --opsets 17 --exporter torchscript
+	$(BENCH_PYTHON) -m benchmarks.export_cost
 	$(BENCH_PYTHON) -m benchmarks.export_report build/results

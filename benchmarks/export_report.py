@@ -31,6 +31,7 @@ _MARKS = {
 def operators(folder: Path) -> list[str]:
     runs = {(t, o): layout.read(folder / f"{t}-{o}.json") for t in _TOOLS for o in _OPSETS}
     runs = {key: results for key, results in runs.items() if results}
+    tools = {tool: title for tool, title in _TOOLS.items() if any(tool == t for t, _ in runs)}
     totals = []
     for (tool, opset), results in runs.items():
         counts = collections.Counter(verdict for verdict, _ in results.values())
@@ -46,9 +47,9 @@ def operators(folder: Path) -> list[str]:
         return ", ".join(f"{opset}: {mark or 'no'}" for opset, mark in zip(_OPSETS, verdicts))
 
     names = sorted(runs["onnxfix", _OPSETS[0]], key=str.lower)
-    rows = [[f"`{name}`", *(marks(tool, name) for tool in _TOOLS)] for name in names]
+    rows = [[f"`{name}`", *(marks(tool, name) for tool in tools)] for name in names]
     legend = (
-        "✓ is right at both opsets, and an empty cell an error. *opset* is a file at another opset "
+        "✓ is right at each opset that the totals list, and an empty cell an error. *opset* is a file at another opset "
         "than the one asked for, or with custom operators. *warns* is a wrong or unusable file "
         "with a warning, and *wrong* one without."
     )
@@ -56,7 +57,7 @@ def operators(folder: Path) -> list[str]:
         section(
             "Totals", "", ["Exporter", "Opset", "Operators", *map(str.capitalize, _MARKS)], totals
         ),
-        section("Each operator", legend, ["Operator", *_TOOLS.values()], rows),
+        section("Each operator", legend, ["Operator", *tools.values()], rows),
     ]
 
 
