@@ -117,9 +117,17 @@ static bool cure(Ir *ir, Goal goal, const Options *options) {
     return rounds > 0;
 }
 
+/* Whatever needed the higher version may have gone since the conversion. */
+static void revisit_ir_version(Ir *ir) {
+    int highest = ir->target ? ir->target->release.highest_ir : 0;
+    if (highest && ir->ir_version > highest)
+        set_ir_version(ir);
+}
+
 static Pb__Model *finish(Ir *ir) {
     remove_unused_constants(ir->graph, true);
     infer_model(ir, 1);
+    revisit_ir_version(ir);
     Pb__Model *result = ir_export(ir);
     close_allowance(ir, result);
     return result;
@@ -189,6 +197,7 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
     for (int round = 0; round < MAX_CURE_ROUNDS && cure_model(ir, conversion.goal, true); round++)
         repair(ir);
     infer_model(ir, 1);
+    revisit_ir_version(ir);
     *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
     note_leftovers(prognosis, ir->graph);
     return prognosis;

@@ -173,7 +173,20 @@ static bool merge_pad(Node *node, const Attempt *attempt) {
     return false;
 }
 
+static bool unpack_optional(Node *node, const Attempt *attempt) {
+    Builder b = builder_at(node);
+    Node *maker = value_made_by(node_input(node, 0), OP_Optional);
+    if (!maker || (!effect_on(attempt->target, maker) && !effect_on(attempt->target, node)))
+        return false;
+    Value *content = node_input(maker, 0);
+    if (node->op == OP_OptionalHasElement)
+        content = build_scalar(&b, DT_BOOL, content != NULL);
+    return content && replace_node(node, content);
+}
+
 const Cure merges[] = {
+    {OP_OptionalGetElement, "decompose", unpack_optional, 0},
+    {OP_OptionalHasElement, "decompose", unpack_optional, 0},
     {OP_Conv, "absorb-pad", merge_pad, 0},
     {OP_AveragePool, "absorb-pad", merge_pad, 0},
     {OP_MaxPool, "absorb-pad", merge_pad, 0},

@@ -82,6 +82,16 @@ static bool settle_parts(Search *search, const Trial *trial, Effect tolerated) {
     return true;
 }
 
+/* A target may judge a node by its readers, and those have been cured since it was judged. */
+static bool parts_are_tolerable(const Search *search, const Trial *trial, Effect tolerated) {
+    FOR_TRIAL_NODES (node, trial) {
+        infer_node(node);
+        if (!is_tolerable(search, node, tolerated))
+            return false;
+    }
+    return true;
+}
+
 static bool leads_back(const Search *search, Way way) {
     for (int i = 0; i < search->depth; i++)
         if (search->path[i].cure == way.cure && search->path[i].variant == way.variant &&
@@ -99,6 +109,7 @@ static bool try_way(Search *search, Node *node, Way way, Effect tolerated) {
     bool applies = way.cure->apply(node, &(Attempt){search->ir->target, search->goal, way.variant});
     bool works = applies && settle_parts(search, &trial, tolerated);
     search->depth--;
+    works = works && (search->depth || parts_are_tolerable(search, &trial, tolerated));
     ir_tick(search->ir, "adapting");
     if (!works) {
         search->failures_left -= applies;
@@ -236,13 +247,15 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
     for (Node *node = graph->first; node != graph->exit;) {
         infer_node(node);
         Node *previous = node->previous;
+        /* What a search leaves behind waits for the next round, so the walk always ends. */
+        Node *after_search = visit == treat && !node->body && !node->subgraph_count ? node->next : NULL;
         Value **inputs = NEW_ARRAY(ir->arena, Value *, node->input_count);
         Values before = {inputs, node->input_count};
         for (int i = 0; i < node->input_count; i++)
             inputs[i] = node_input(node, i);
         if (visit(search, node)) {
-            /* What took its place is visited next, since the nodes of a branch may need curing. */
-            node = previous ? node_after(previous) : graph->first;
+            /* Otherwise what took its place is next: the nodes of a branch may need curing. */
+            node = after_search ? after_search : previous ? node_after(previous) : graph->first;
             remove_unused_producers(ir, before);
             give_up_unused_weights(before);
             node = node->graph ? node : node_after(node);

@@ -62,8 +62,9 @@ static const char *plain_input_down(Node *node, Goal goal) {
 static const char *decompose_optional(Node *node, Goal goal) {
     (void)goal;
     Value *optional = node->outputs[0], *content = node_input(node, 0);
+    /* A reader that bounds an open trial cannot be removed. */
     FOR_USES (use, optional)
-        if (!use->node->outputs || use->node->fault ||
+        if (!use->node->outputs || use->node->fault || use->node->pins ||
             (use->node->op != OP_OptionalHasElement &&
              (use->node->op != OP_OptionalGetElement || !content)))
             return "before opset 15, an optional must be read where it is made";

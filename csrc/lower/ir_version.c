@@ -27,8 +27,11 @@ static int version_for_value(const Value *value) {
 }
 
 static int version_for_graph(const Graph *graph) {
-    /* Version 3 has no initializers in subgraphs, and none that a caller may override. */
-    int64_t version = graph->owner && graph->initializers.count ? 4 : 0;
+    /* Version 3 has no initializer that a caller may override, and only Constant nodes in a
+     * subgraph. */
+    int64_t version = 0;
+    for (size_t i = 0; graph->owner && i < graph->initializers.count; i++)
+        version = max_int(version, graph->initializers.items[i]->constant ? 0 : 4);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const Value *input = graph->inputs.items[i];
         version = max_int(version, input->initializer && !input->constant ? 4 : 0);

@@ -144,6 +144,48 @@ static void consult_declaration(const Node *node, Value *value, bool has_rule) {
         value->type = declared;
 }
 
+static bool share_a_dtype(const Formal *a, const Formal *b) {
+    return a && b && a->variable == b->variable &&
+           !((a->flags | b->flags) & (FORMAL_HETEROGENEOUS | FORMAL_TAKES_SEQUENCE));
+}
+
+/* Only what the file states counts, since the nodes after this one have not been inferred. */
+static int stated_dtype(const Value *value) {
+    const Pb__Type *declared = value->declared ? value->declared->type : NULL;
+    if (value->constant)
+        return value->constant->dtype;
+    int dtype = declared && declared->tensor_type ? declared->tensor_type->elem_type : 0;
+    return dtype > 0 && dtype < DT_COUNT ? dtype : 0;
+}
+
+/* The element type that the signatures of a value's readers force on it, or 0. */
+static int dtype_by_readers(const Value *value, int *visits_left) {
+    int dtype = stated_dtype(value);
+    FOR_USES (use, value) {
+        const Node *reader = use->node;
+        if (dtype || (*visits_left)-- <= 0)
+            break;
+        if (!reader->schema)
+            continue;
+        const Formal *formal = schema_input(reader->schema, (int)(use - reader->inputs));
+        for (int i = 0; !dtype && i < reader->input_count; i++)
+            if (node_input(reader, i) && share_a_dtype(formal, schema_input(reader->schema, i)))
+                dtype = stated_dtype(node_input(reader, i));
+        for (int i = 0; !dtype && i < reader->output_count; i++)
+            if (reader->outputs[i] && share_a_dtype(formal, schema_output(reader->schema, i)))
+                dtype = dtype_by_readers(reader->outputs[i], visits_left);
+    }
+    return dtype;
+}
+
+/* The nodes after a plugin can be judged and cured only if their element type is known. */
+static void type_plugin_output(Value *value) {
+    int visits_left = MAX_FIXED_SEARCH;
+    value->type.dtype = dtype_by_readers(value, &visits_left);
+    if (value->type.dtype)
+        value->type.kind = TYPE_TENSOR;
+}
+
 static void settle_output(Node *node, Value *value, bool has_rule) {
     Ir *ir = node_ir(node);
     if (node->fault)
@@ -153,6 +195,8 @@ static void settle_output(Node *node, Value *value, bool has_rule) {
         consult_declaration(node, value, has_rule);
     else if (value->declared && !value->type.dtype)
         value->type.dtype = declared_type(value, false).dtype;
+    if (ir->target && node->op == OP_Unknown && !value->type.kind)
+        type_plugin_output(value);
     notice_stale_sizes(ir, value);
     complete_type(ir, &value->type);
     for (int i = 0; !ir->speculation && value->type.dims && i < value->type.rank; i++)

@@ -7,33 +7,44 @@ typedef struct Tally {
     size_t grave, mild;
 } Tally;
 
-typedef VEC(Node *) Nodes;
+typedef struct Readers {
+    VEC(Node *) nodes;
+    VEC(const Use *) outputs; /* of the model */
+} Readers;
 
-static void count(Tally *tally, Node *node) {
-    Effect effect = effect_on(node_ir(node)->target, node);
+static void count(Tally *tally, Effect effect) {
     tally->grave += effect > ON_CPU;
     tally->mild += effect && effect <= ON_CPU;
 }
 
 /* The readers count too, since their operands change. */
-static Tally tally_of(const Trial *trial, Nodes readers) {
+static Tally tally_of(const Trial *trial, Readers readers) {
+    const Target *target = trial->graph->ir->target;
     Tally tally = {0};
     FOR_TRIAL_NODES (node, trial) {
         if (node_is_unused(node))
             continue;
         infer_node(node);
-        count(&tally, node);
+        count(&tally, effect_on(target, node));
     }
-    for (size_t i = 0; i < readers.count; i++)
-        count(&tally, readers.items[i]);
+    for (size_t i = 0; i < readers.nodes.count; i++)
+        count(&tally, effect_on(target, readers.nodes.items[i]));
+    for (size_t i = 0; i < readers.outputs.count; i++) {
+        Obstacles found = find_interface_obstacles(target, readers.outputs.items[i]->value, "output");
+        for (size_t j = 0; j < found.count; j++)
+            count(&tally, found.items[j]->effect);
+    }
     return tally;
 }
 
-static void add_readers(Nodes *readers, const Node *node) {
+static void add_readers(Readers *readers, const Node *node) {
+    Ir *ir = node_ir(node);
     for (int i = 0; i < node->output_count; i++)
         for (Use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use; use = use->next)
             if (use->node != use->node->graph->exit)
-                VEC_PUSH(node_ir(node)->space.scratch, *readers, use->node);
+                VEC_PUSH(ir->space.scratch, readers->nodes, use->node);
+ else if (use->node->graph == ir->graph)
+ VEC_PUSH(ir->space.scratch, readers->outputs, use);
 }
 
 static bool passes_sizes_on(const Node *node) {
@@ -42,12 +53,12 @@ static bool passes_sizes_on(const Node *node) {
 }
 
 /* Some runtimes follow sizes only through certain operators, so the end of such a chain counts. */
-static Nodes readers_of(const Node *node) {
-    Nodes readers = {0};
+static Readers readers_of(const Node *node) {
+    Readers readers = {0};
     add_readers(&readers, node);
-    for (size_t i = 0; i < readers.count && readers.count < MAX_FIXED_SEARCH; i++)
-        if (passes_sizes_on(readers.items[i]))
-            add_readers(&readers, readers.items[i]);
+    for (size_t i = 0; i < readers.nodes.count && readers.nodes.count < MAX_FIXED_SEARCH; i++)
+        if (passes_sizes_on(readers.nodes.items[i]))
+            add_readers(&readers, readers.nodes.items[i]);
     return readers;
 }
 
@@ -63,7 +74,7 @@ bool edit_unless_worse(Node *node, Edit edit, void *context) {
     }
     /* Most edits do not fire, so the state before is looked at only now. */
     trial_undo(&trial);
-    Nodes readers = readers_of(node);
+    Readers readers = readers_of(node);
     Tally before = tally_of(&trial, readers);
     trial = trial_open(node);
     fired = edit(node, context);

@@ -240,7 +240,8 @@ const Limit tensorrt_limits[] = {
     /* Control flow */
     {"If", "7.2", REFUSED, "not constant(in0)", "its condition must be a constant"},
     {"If", "8.0..", REFUSED, "not constant(in0) and branch_ranks_differ()",
-     "both branches must give the same rank"},
+     "both branches must give the same rank; if a size decides between them, as after "
+     "squeeze(dim), fix that size with --input-shape"},
     {"If", "8.0", WRONG, "not constant(in0) and branch_sizes_differ()",
      "it broadcasts the results of its branches to one shape"},
     {"If", "8.2..10.10", REFUSED, "not constant(in0) and branch_sizes_differ()",

@@ -97,6 +97,7 @@ def test_a_mask_with_an_infinite_constant_makes_no_nan(filler):
     "steps",
     [
         "c = Greater(x, zero)  v = Log(x)",
+        "c = Greater(x, zero)  v = ReduceLogSum(x)",
         "c = Greater(x, zero)  r = Div(x, x)  v = Neg(r)",
         "bad = IsNaN(x)  c = Not(bad)  v = Identity(x)",
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxfix
-from graphs import fix, fix_and_compare, parse
+from graphs import assert_close, fix, fix_and_compare, parse, run
 from target_support import (
     cured,
     declined,
@@ -197,3 +197,57 @@ def test_the_ir_version_is_lowered(opset, version):
 def test_ir_version_3_cannot_say_that_a_weight_may_be_overridden():
     model = parse("(float[n] x, float[1] w) => (float[n] y) { y = Add(x, w) }", 9, w=(1,))
     assert fix(model, target=target_file(ir_version=3)).model.ir_version == 4
+
+
+@pytest.mark.parametrize("simplify", [False, True])
+def test_ir_version_3_gets_constant_nodes_in_a_subgraph(simplify):
+    model = parse("""(float[2, 4] x, bool c) => (float[2, 4] y) {
+        y = If(c) <then_branch = a() => (float[2, 4] p) <int64 axis = {1}> { p = CumSum(x, axis) },
+                   else_branch = b() => (float[2, 4] q) { q = Relu(x) }> }""")
+    target = target_file(ir_version=3)
+    fixed = cured(model, target, "set-ir-version", feeds={"c": np.array(True)}, simplify=simplify)
+    assert fixed.model.ir_version == 3
+
+
+def test_the_ir_version_is_lowered_once_a_cure_allows_it():
+    model = parse("""(float[4] x) => (float[4] y) {
+        s = Optional(x) y = OptionalGetElement(s) }""", 15)
+    target = target_file(unsupported=["Optional", "OptionalGetElement"], ir_version=7)
+    assert cured(model, target, "set-ir-version", simplify=False).model.ir_version == 7
+
+
+def test_simplification_does_not_make_an_output_that_the_target_refuses():
+    model = unary("a, b = Split<axis = 1>(x) y = Identity(b)")
+    assert fix(model).ops == ["Split"]
+    target = refusing("output", "made_by(in0) == 'Split'")
+    assert fix_and_compare(model, target=target).ops == ["Split", "Identity"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_typed"),
+    [
+        ("y = Relu(b)", True),
+        ("c = Greater(b, zero) y = Cast<to = 1>(c)", True),
+        ("y = Cast<to = 1>(b)", False),
+    ],
+)
+def test_the_readers_of_a_plugin_tell_its_element_type(ending, is_typed):
+    text = f"(float[4] x) => (float[4] y) {{ a = my.Op(x) b = HardSwish(a) {ending} }}"
+    model = parse(text, domains=["my"], zero=0.0)
+    target = target_file(plugins=["my::Op"], unsupported=["HardSwish", "HardSigmoid"])
+    assert [f.fixable for f in obstacles(model, target)] == [is_typed]
+    fixed = fix(model, target=target)
+    assert ("HardSwish" not in fixed.ops) == is_typed
+    assert fix(fixed.model, target=target).report.changes == []
+    for each in (model, fixed.model):
+        each.graph.node[0].op_type, each.graph.node[0].domain = "Sinh", ""
+    feeds = {"x": np.float32([-3, -1, 0.5, 2])}
+    assert_close(run(fixed.model, feeds), run(model, feeds))
+
+
+@pytest.mark.parametrize("reader", ["y = OptionalGetElement(s)", "h = OptionalHasElement(s) y = Where(h, x, z)"])
+def test_an_optional_is_unpacked_by_the_reader_next_to_it(reader):
+    model = unary(f"s = Optional(x) {reader}", z=0.0)
+    assert "Optional" not in cured(model, without("Optional"), "decompose", simplify=False).ops
+
+
