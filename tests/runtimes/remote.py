@@ -103,7 +103,7 @@ class Runtime:
         if stage != "done" and not message:
             cause = signal.Signals(ended_by).name if ended_by else "exit"
             message = f"{cause}: {(folder / 'log').read_text(errors='replace')[-400:]}"
-        count = len(list(folder.glob("output*.npy")))
+        count = len(list(folder.glob("output*.npy"))) if stage == "done" else 0
         return Outcome(stage, message, [np.load(folder / f"output{i}.npy") for i in range(count)])
 
     def verdict(self, model, feeds, expected, rtol=1e-3, atol=1e-4, **options):

@@ -16,6 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+# A runtime that misreads a shape can return gigabytes.
+MOST_ELEMENTS = 1 << 26
+
 
 def attempt(adapter, job):
     def reach(stage, message=""):
@@ -29,6 +32,8 @@ def attempt(adapter, job):
         stage = "running"
         reach(stage)
         for i, output in enumerate(run(feeds) if job["run"] else ()):
+            if np.size(output) > MOST_ELEMENTS:
+                raise ValueError(f"output {i} has the shape {np.shape(output)}")
             np.save(f"output{i}.npy", np.asarray(output), allow_pickle=False)
         reach("done")
     except BaseException as error:
