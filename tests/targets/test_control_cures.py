@@ -144,3 +144,11 @@ def test_a_scan_of_a_dynamic_length_stays():
     feeds = {"h": np.ones(2, np.float32), "x": np.ones((3, 2), np.float32)}
     assert "Scan" not in pinned.ops
     assert_close(run(pinned.model, feeds), run(model, feeds))
+
+
+@pytest.mark.parametrize("condition", [False, True])
+def test_a_branch_may_split_a_tensor_of_fixed_size(condition):
+    model = parse("""(float[2, 4] x, bool c) => (float[2, 2] y) {
+        y = If(c) <then_branch = a() => (float[2, 2] p) { p, r = Split<axis = 1>(x) },
+                   else_branch = b() => (float[2, 2] q) { s, q = Split<axis = 1>(x) }> }""")
+    cured(model, without("If"), "branch-to-where", feeds={"c": np.array(condition)})

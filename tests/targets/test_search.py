@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxfix
-from graphs import assert_close, fix, fix_and_compare, parse, run
+from graphs import assert_close, fix, fix_and_compare, parse, random_inputs, run
 from target_support import (
     cured,
     declined,
@@ -251,3 +251,20 @@ def test_an_optional_is_unpacked_by_the_reader_next_to_it(reader):
     assert "Optional" not in cured(model, without("Optional"), "decompose", simplify=False).ops
 
 
+
+
+def test_cures_that_undo_each_other_come_to_an_end():
+    """Each cure of the attention mask passes part by part, and is in the way again as a whole."""
+    text = """(float[b, s, 8] x, int64[b, s] mask) => (float[?, ?, ?, ?] y) {
+        wide = Unsqueeze<axes = [1]>(mask)  wider = Unsqueeze<axes = [2]>(wide)
+        kept = Cast<to = 1>(wider)  hidden = Sub(one, kept)  bias = Mul(hidden, low)
+        sizes = Shape(x)  batch = Gather(sizes, first)  length = Gather(sizes, second)
+        rows = Unsqueeze<axes = [0]>(batch)  columns = Unsqueeze<axes = [0]>(length)
+        shape = Concat<axis = 0>(rows, columns, heads, depth)  r = Reshape(x, shape)
+        q = Transpose<perm = [0, 2, 1, 3]>(r)  k = Transpose<perm = [0, 2, 3, 1]>(r)
+        p = MatMul(q, k)  d = Div(p, low)  e = Add(d, bias)  y = Softmax<axis = 3>(e) }"""
+    model = parse(text, 11, first=0, second=1, heads=[2], depth=[4], one=1.0, low=-8.0)
+    fixed = fix(model, target="opencv:4.5.4")
+    feeds = random_inputs(model)
+    assert_close(run(fixed.model, feeds), run(model, feeds))
+    assert fix(fixed.model, target="opencv:4.5.4").report.changes == []
