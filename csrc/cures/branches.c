@@ -140,7 +140,8 @@ static bool cannot_fail(const Node *node) {
         return true;
     }
     if (has_fixed_operands(node, 0) && type_is_static(&output->type, NULL) &&
-        (node_has_flag(node, RULE_RESHAPES) || node->op == OP_Slice || node->op == OP_Pad || node->op == OP_Split))
+        (node_has_flag(node, RULE_RESHAPES) || node->op == OP_Slice || node->op == OP_Pad ||
+         node->op == OP_Split))
         return true;
     return is_layer[node->op] && only_carries_sizes(node) &&
            (node->op != OP_Concat || has_fixed_operands(node, 0));

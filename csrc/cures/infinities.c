@@ -29,10 +29,10 @@ static bool fills_with_infinity(const Node *node) {
 
 static bool search(const Value *value, int *visits) {
     static const bool unbounded[OP_COUNT] = {
-        [OP_Acos] = true,       [OP_Acosh] = true, [OP_Asin] = true, [OP_Atanh] = true,
-        [OP_Cosh] = true,       [OP_Div] = true,   [OP_Exp] = true,  [OP_IsInf] = true,
-        [OP_IsNaN] = true,      [OP_Log] = true,   [OP_Mod] = true,  [OP_Pow] = true,
-        [OP_Reciprocal] = true, [OP_ReduceLogSum] = true, [OP_Sinh] = true,  [OP_Sqrt] = true};
+        [OP_Acos] = true,       [OP_Acosh] = true,        [OP_Asin] = true, [OP_Atanh] = true,
+        [OP_Cosh] = true,       [OP_Div] = true,          [OP_Exp] = true,  [OP_IsInf] = true,
+        [OP_IsNaN] = true,      [OP_Log] = true,          [OP_Mod] = true,  [OP_Pow] = true,
+        [OP_Reciprocal] = true, [OP_ReduceLogSum] = true, [OP_Sinh] = true, [OP_Sqrt] = true};
     const Tensor *tensor = inspectable_tensor(value);
     const Node *node = value->producer;
     if (tensor || !node) /* A constant that is too large to look through may be a mask. */

@@ -49,7 +49,7 @@ static bool pretend_to_fold(Search *search, Node *node) {
     enum { LARGE = 1 << 14 };
     Tensor *weight = node->op == OP_Transpose ? node_input(node, 0)->constant : NULL;
     int64_t sizes[MAX_RANK];
-    if (!search->may_pretend || !tensor_is_loadable(weight) || weight->count < LARGE ||
+    if (!search->may_pretend || !weight || !tensor_is_loadable(weight) || weight->count < LARGE ||
         !type_is_static(&node->outputs[0]->type, sizes))
         return false;
     search->has_pretended = true;
@@ -248,7 +248,8 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
         infer_node(node);
         Node *previous = node->previous;
         /* What a search leaves behind waits for the next round, so the walk always ends. */
-        Node *after_search = visit == treat && !node->body && !node->subgraph_count ? node->next : NULL;
+        Node *after_search =
+            visit == treat && !node->body && !node->subgraph_count ? node->next : NULL;
         Value **inputs = NEW_ARRAY(ir->arena, Value *, node->input_count);
         Values before = {inputs, node->input_count};
         for (int i = 0; i < node->input_count; i++)

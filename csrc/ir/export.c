@@ -145,7 +145,8 @@ static void export_initializer(Exporter *exporter, GraphParts *parts, Value *val
     /* Some converters want a node behind each output. Before IR version 4 an initializer had to be
      * an input too, which a subgraph cannot arrange. */
     bool must_be_input = ir->ir_version < 4 && !value->is_input;
-    if ((value->is_new && value_is_output(value)) || (must_be_input && value->graph->owner && (value->is_new || ir->proto->ir_version >= 4))) {
+    if ((value->is_new && value_is_output(value)) ||
+        (must_be_input && value->graph->owner && (value->is_new || ir->proto->ir_version >= 4))) {
         Pb__Node *node = constant_node(exporter, value);
         VEC_PUSH(ir->arena, parts->nodes, node);
         export_value_info(ir, parts, value);

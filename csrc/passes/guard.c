@@ -30,7 +30,8 @@ static Tally tally_of(const Trial *trial, Readers readers) {
     for (size_t i = 0; i < readers.nodes.count; i++)
         count(&tally, effect_on(target, readers.nodes.items[i]));
     for (size_t i = 0; i < readers.outputs.count; i++) {
-        Obstacles found = find_interface_obstacles(target, readers.outputs.items[i]->value, "output");
+        Obstacles found =
+            find_interface_obstacles(target, readers.outputs.items[i]->value, "output");
         for (size_t j = 0; j < found.count; j++)
             count(&tally, found.items[j]->effect);
     }
@@ -43,8 +44,8 @@ static void add_readers(Readers *readers, const Node *node) {
         for (Use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use; use = use->next)
             if (use->node != use->node->graph->exit)
                 VEC_PUSH(ir->space.scratch, readers->nodes, use->node);
- else if (use->node->graph == ir->graph)
- VEC_PUSH(ir->space.scratch, readers->outputs, use);
+            else if (use->node->graph == ir->graph)
+                VEC_PUSH(ir->space.scratch, readers->outputs, use);
 }
 
 static bool passes_sizes_on(const Node *node) {

@@ -182,7 +182,9 @@ def test_an_opset_that_cannot_express_the_model_is_not_forced():
 
 
 def test_a_cure_may_open_the_way_to_the_opset():
-    model = parse("(float[2, 3] x, float v) => (float[2, 5] y) { y = Pad(x, p, v) }", p=[0, 1, 0, 1])
+    model = parse(
+        "(float[2, 3] x, float v) => (float[2, 5] y) { y = Pad(x, p, v) }", p=[0, 1, 0, 1]
+    )
     fixed = fix_and_compare(model, target=target_file(opsets=9, unsupported=["Pad"]))
     assert fixed.model.opset_import[0].version == 9
 
@@ -191,7 +193,9 @@ def test_a_cure_may_open_the_way_to_the_opset():
 def test_the_ir_version_is_lowered(opset, version):
     model = parse("(float[n] x) => (float[n] y) { y = Add(x, w) }", opset, ir_version=10, w=(1,))
     assert verdicts(model, target_file(ir_version=version)) == ["opset"]
-    assert fix_and_compare(model, target=target_file(ir_version=version)).model.ir_version == version
+    assert (
+        fix_and_compare(model, target=target_file(ir_version=version)).model.ir_version == version
+    )
 
 
 def test_ir_version_3_cannot_say_that_a_weight_may_be_overridden():
@@ -210,8 +214,11 @@ def test_ir_version_3_gets_constant_nodes_in_a_subgraph(simplify):
 
 
 def test_the_ir_version_is_lowered_once_a_cure_allows_it():
-    model = parse("""(float[4] x) => (float[4] y) {
-        s = Optional(x) y = OptionalGetElement(s) }""", 15)
+    model = parse(
+        """(float[4] x) => (float[4] y) {
+        s = Optional(x) y = OptionalGetElement(s) }""",
+        15,
+    )
     target = target_file(unsupported=["Optional", "OptionalGetElement"], ir_version=7)
     assert cured(model, target, "set-ir-version", simplify=False).model.ir_version == 7
 
@@ -245,12 +252,12 @@ def test_the_readers_of_a_plugin_tell_its_element_type(ending, is_typed):
     assert_close(run(fixed.model, feeds), run(model, feeds))
 
 
-@pytest.mark.parametrize("reader", ["y = OptionalGetElement(s)", "h = OptionalHasElement(s) y = Where(h, x, z)"])
+@pytest.mark.parametrize(
+    "reader", ["y = OptionalGetElement(s)", "h = OptionalHasElement(s) y = Where(h, x, z)"]
+)
 def test_an_optional_is_unpacked_by_the_reader_next_to_it(reader):
     model = unary(f"s = Optional(x) {reader}", z=0.0)
     assert "Optional" not in cured(model, without("Optional"), "decompose", simplify=False).ops
-
-
 
 
 def test_cures_that_undo_each_other_come_to_an_end():
