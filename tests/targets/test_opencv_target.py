@@ -150,7 +150,9 @@ def test_each_concat_gets_its_own_constant():
     joins = "p = Concat<axis=1>(x, c) y = Concat<axis=1>(p, c)"
     constant = "c = Constant<value=float[1, 1] {7}>()"
     model = model_of(f"{constant} {joins}", "float[1, 2] x", output="float[1, 4] y")
-    cured(model, "opencv:4.14", "copy-constant")
+    cured(model, "opencv:4.14", "copy-constant", simplify=False)
+    simplified = cured(model, "opencv:4.14", "merge-concats").model
+    assert len(set(simplified.graph.node[-1].input)) == 3
 
 
 @pytest.mark.parametrize("scaling", ["Mul(p, half)", "Mul(half, p)", "Div(p, six)"])
