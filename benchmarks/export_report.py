@@ -49,9 +49,9 @@ def operators(folder: Path) -> list[str]:
     names = sorted(runs["onnxfix", _OPSETS[0]], key=str.lower)
     rows = [[f"`{name}`", *(marks(tool, name) for tool in tools)] for name in names]
     legend = (
-        "✓ is right at each opset that the totals list, and an empty cell an error. *opset* is a file at another opset "
-        "than the one asked for, or with custom operators. *warns* is a wrong or unusable file "
-        "with a warning, and *wrong* one without."
+        "✓ is right at each opset that the totals list, and an empty cell an error. *opset* is a "
+        "file at another opset than the one asked for, or with custom operators. *warns* is a "
+        "wrong or unusable file with a warning, and *wrong* one without."
     )
     return [
         section(

@@ -41,7 +41,9 @@ def assert_adapts(name, target):
     return bool(before) and not left
 
 
-@pytest.mark.parametrize("target", [*TARGETS.split(), pytest.param(None, id="without-its-operator")])
+@pytest.mark.parametrize(
+    "target", [*TARGETS.split(), pytest.param(None, id="without-its-operator")]
+)
 def test_results_stay(target):
     names = sorted(name for name in node_cases() if "_expanded" not in name)
     if not os.environ.get("ONNXFIX_EVERY_CASE"):

@@ -83,11 +83,11 @@ def test_matmul_changes_rank(left, right, rank, when, change):
     cured(model, refusing("MatMul", when), change, sizes=[{}, {"n": 1, "m": 1}])
 
 
-@pytest.mark.parametrize("op", ["Gemm", "Conv"])
+@pytest.mark.parametrize(("op", "change"), [("Gemm", "matmul-to-gemm"), ("Conv", "matmul-to-conv")])
 @pytest.mark.parametrize(("left", "opset"), [("n, 4", 9), ("n, 3, 4", 17), ("4", 13)])
-def test_matmul_with_one_matrix_is_a_layer(op, left, opset):
+def test_matmul_with_one_matrix_is_a_layer(op, change, left, opset):
     target = without("MatMul ReduceSum" + " Gemm" * (op == "Conv"))
-    fixed = cured(layer("MatMul", left, (4, 5), opset=opset), target, f"matmul-to-{op.lower()}")
+    fixed = cured(layer("MatMul", left, (4, 5), opset=opset), target, change)
     assert op in fixed.ops
 
 
