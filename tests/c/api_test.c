@@ -85,13 +85,18 @@ static onnxfix_status load(onnxfix_model *model) {
     return onnxfix_load(model, current);
 }
 
+static const char *const *target_options(void) {
+    static const char *const options[] = {"target=tensorrt:7.2", NULL};
+    return strstr(current, "obstacles") ? options : NULL;
+}
+
 static onnxfix_status check(onnxfix_model *model) {
-    return onnxfix_check(model, NULL);
+    return onnxfix_check(model, target_options());
 }
 
 static onnxfix_status fix(onnxfix_model *model) {
     static const char *const older[] = {"opset=13", "grid_sample=mmdeploy", NULL};
-    return onnxfix_fix(model, strstr(current, "sampling") ? older : NULL);
+    return onnxfix_fix(model, strstr(current, "sampling") ? older : target_options());
 }
 
 static onnxfix_status save(onnxfix_model *model) {

@@ -24,12 +24,18 @@ NESTED = """(bool c, float[n] x) => (float[n] y) {
                else_branch = b () => (float[n] v) { v = Neg(x) }>
 }
 <domain: "local", opset_import: ["" : 16]> Twice (a) => (b) { b = Add(a, a) }"""
+OBSTACLES = """(float[2, 5] x) => (float[2, 5] y) {
+    axis = Constant<value = int64 {1}>()
+    sums = CumSum<reverse = 1>(x, axis)
+    y = HardSwish(sums)
+}"""
 
 
 def main(folder):
     folder.mkdir(parents=True)
     onnx.save(onnx.parser.parse_model(HEADER + SAMPLING), folder / "sampling.onnx")
     onnx.save(onnx.parser.parse_model(HEADER + NESTED), folder / "nested.onnx")
+    onnx.save(onnx.parser.parse_model(HEADER + OBSTACLES), folder / "obstacles.onnx")
     model = onnx.parser.parse_model(HEADER + WEIGHTS)
     numbers = np.arange(256, dtype=np.float32).reshape(16, 16)
     model.graph.initializer.append(numpy_helper.from_array(numbers, "w"))
