@@ -16,6 +16,7 @@ typedef struct Search {
     Way path[MAX_CURE_DEPTH];
     int depth;
     int failures_left; /* for the node of the model that is being cured */
+    size_t failures_in_all;
     int depth_limit;
     bool met_limit;
     bool is_rehearsal, may_pretend, has_pretended;
@@ -113,6 +114,7 @@ static bool try_way(Search *search, Node *node, Way way, Effect tolerated) {
     ir_tick(search->ir, "adapting");
     if (!works) {
         search->failures_left -= applies;
+        search->failures_in_all += applies;
         trial_undo(&trial);
         return false;
     }
@@ -182,6 +184,8 @@ static bool is_any(const void *entry, const void *key) {
 static bool cure_in_fewest_steps(Search *search, Node *node, Effect effect, Effect tolerated) {
     uint64_t likeness = likeness_of(node, tolerated);
     bool seems_hopeless = table_find(&search->hopeless, likeness, is_any, NULL) != NULL;
+    if (seems_hopeless && search->failures_in_all > (size_t)4 * MAX_CURE_FAILURES)
+        return false;
     search->failures_left = MAX_CURE_FAILURES / (seems_hopeless ? 8 : effect > ON_CPU ? 1 : 4);
     search->met_limit = true;
     for (int limit = 1; limit <= MAX_CURE_DEPTH && search->met_limit; limit++) {

@@ -4,7 +4,8 @@
 static bool is_settled_within(const Value *value, int *steps_left) {
     const Node *node = value->producer;
     /* The toolkits take an initializer for a constant even if it is also listed as an input. */
-    if (value->initializer || is_fixed_value(value))
+    if (value->initializer || value->constant ||
+        (value->known && value->known->dtype != DT_SYMBOLIC))
         return true;
     if (!node || !node->schema || node->subgraph_count || node_has_flag(node, RULE_RANDOM) ||
         --*steps_left < 0)
