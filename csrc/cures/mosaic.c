@@ -270,10 +270,10 @@ static bool read_unshuffle(const Target *target, Value *value, Mosaic *mosaic) {
         return false;
     note_maker(target, transpose, mosaic);
     at = node_input(transpose, 0);
-    for (int links = 0; reshaping_producer(at) && links < MAX_CHAIN; links++) {
+    for (int links = 0; at && reshaping_producer(at) && links < MAX_CHAIN; links++) {
         note_maker(target, at->producer, mosaic);
         mosaic->image = at = node_input(at->producer, 0);
-        if (find_blocks(value, mosaic))
+        if (at && find_blocks(value, mosaic))
             return place_digits(transpose, value, mosaic);
     }
     return false;

@@ -15,7 +15,8 @@ static void replace_by_constants(Node *node, Tensor *const *results) {
 static bool constant_to_initializer(Node *node) {
     Value *output = node->outputs[0];
     /* An output needs its node, and before IR version 4 an initializer would add an input. */
-    if (!output->constant || value_is_output(output) || node_ir(node)->ir_version < 4)
+    if (node->output_count != 1 || !output->constant || value_is_output(output) ||
+        node_ir(node)->ir_version < 4)
         return false;
     replace_by_constants(node, &output->constant);
     return true;

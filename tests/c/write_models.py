@@ -25,9 +25,7 @@ NESTED = """(bool c, float[n] x) => (float[n] y) {
 }
 <domain: "local", opset_import: ["" : 16]> Twice (a) => (b) { b = Add(a, a) }"""
 OBSTACLES = """(float[2, 5] x) => (float[2, 5] y) {
-    axis = Constant<value = int64 {1}>()
-    sums = CumSum<reverse = 1>(x, axis)
-    y = HardSwish(sums)
+    y = Sign(x)
 }"""
 
 
