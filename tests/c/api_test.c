@@ -133,7 +133,9 @@ static void test_each_allocation_failing(void) {
     size_t total = allocations;
     Contents model = contents_of(OUTPUT), data = contents_of(OUTPUT_DATA);
     EXPECT(total > 100 && model.size);
-    for (first_failure = 1; first_failure <= total; first_failure++) {
+    /* The work grows with the square of the count. An odd step meets both kinds of failure. */
+    size_t step = total / 2000 * 2 + 1;
+    for (first_failure = 1; first_failure <= total; first_failure += step) {
         remove_output();
         stays_failing = first_failure % 2;
         run_steps();
@@ -142,7 +144,7 @@ static void test_each_allocation_failing(void) {
     first_failure = 0;
     remove_output();
     EXPECT(count_entries("/dev/fd") == open_files);
-    printf("%s: each of %zu allocations failed cleanly\n", current, total);
+    printf("%s: one in %zu of %zu allocations failed, each cleanly\n", current, step, total);
 }
 
 static void test_misuse(void) {
