@@ -1,7 +1,5 @@
 """Networks in three releases of OpenCV, before and after `fix`."""
 
-import importlib
-
 import pytest
 
 from graphs import run
@@ -11,16 +9,6 @@ from target_support import obstacles
 pytestmark = pytest.mark.real_runtime
 
 OLD, CLASSIC, NEW = "opencv-4.6", "opencv-4", "opencv"
-
-
-@pytest.fixture(scope="module")
-def networks():
-    return importlib.import_module("networks")
-
-
-@pytest.fixture(scope="module")
-def renderer():
-    return importlib.import_module("exported").exported_renderer
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """Networks in OpenVINO, before and after `fix`."""
 
-import importlib
-
 import pytest
 
 from graphs import fix, parse, run
@@ -9,16 +7,6 @@ from remote import assert_repaired, runtime
 from target_support import obstacles
 
 pytestmark = pytest.mark.real_runtime
-
-
-@pytest.fixture(scope="module")
-def networks():
-    return importlib.import_module("networks")
-
-
-@pytest.fixture(scope="module")
-def renderer():
-    return importlib.import_module("exported").exported_renderer
 
 
 @pytest.mark.parametrize(
