@@ -58,6 +58,10 @@ static inline Datum datum_list(const Datum *items, int count) {
     return (Datum){.kind = LIST, .items = items, .count = count};
 }
 
+static inline Datum *new_items(const Subject *subject, int64_t count) {
+    return NEW_ARRAY(subject->ir->space.scratch, Datum, count);
+}
+
 /* Unknown unless the size is a number. */
 Datum datum_size(Dim size);
 /* A list is true if any item is. The result is 0, 1 or unknown. */

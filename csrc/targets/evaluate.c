@@ -5,10 +5,6 @@
 
 static const Datum unknown;
 
-static Datum *new_items(const Subject *subject, int count) {
-    return NEW_ARRAY(subject->ir->space.scratch, Datum, count);
-}
-
 Datum datum_size(Dim size) {
     int64_t number;
     return dim_value(size, &number) ? datum_number((double)number) : unknown;

@@ -8,10 +8,6 @@
 
 static const Datum unknown;
 
-static Datum *new_items(const Subject *subject, int64_t count) {
-    return NEW_ARRAY(subject->ir->space.scratch, Datum, count);
-}
-
 /* Operands */
 
 static bool is_fixed_within(const Value *value, int *steps_left) {

@@ -112,7 +112,7 @@ FACT(padded) {
     Dim begins[MAX_RANK], ends[MAX_RANK];
     if (node->op != OP_Pad || !pad_amounts(node, begins, ends))
         return unknown;
-    Datum *items = NEW_ARRAY(subject->ir->space.scratch, Datum, in_rank(node, 0));
+    Datum *items = new_items(subject, in_rank(node, 0));
     for (int i = 0; i < in_rank(node, 0); i++)
         items[i] = datum_number(!dim_is(begins[i], 0) || !dim_is(ends[i], 0));
     return datum_list(items, in_rank(node, 0));
