@@ -22,6 +22,11 @@ typedef void (*Operation)(onnxfix_model *model, const void *argument);
 /* Runs an operation on a loaded model, catches its failure, and releases what it used. */
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument);
 
+/* The model as a graph in the work arena, not yet inferred. */
+Ir *model_open(onnxfix_model *model);
+/* Makes `result`, which was exported from `ir`, the model's content. */
+void model_commit(onnxfix_model *model, Ir *ir, const Pb__Model *result);
+
 typedef struct Options {
     Goal goal; /* an opset of 0 keeps the model's */
     bool simplify;

@@ -14,6 +14,10 @@ static Ir *open_ir(onnxfix_model *model, const Pb__Model *proto, const Options *
     return ir;
 }
 
+Ir *model_open(onnxfix_model *model) {
+    return open_ir(model, model->document.proto, &(Options){0});
+}
+
 static void improve(Ir *ir, const Options *options) {
     if (options->simplify)
         simplify(ir);
@@ -21,7 +25,7 @@ static void improve(Ir *ir, const Options *options) {
         repair(ir);
 }
 
-static void commit(onnxfix_model *model, Ir *ir, const Pb__Model *result) {
+void model_commit(onnxfix_model *model, Ir *ir, const Pb__Model *result) {
     /* The report names what a user would see in the file, so a file that stays has no changes. */
     if (models_equal(&model->scratch, model->document.proto, result))
         return;
@@ -177,7 +181,7 @@ void run_fix(onnxfix_model *model, const void *settings) {
     if (ir->target && ir->target->trusts_first_import)
         put_standard_import_first(ir, result);
     check_model(ir, &model->findings, true, NULL);
-    commit(model, ir, result);
+    model_commit(model, ir, result);
 }
 
 static Ir *open_pruned(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
@@ -220,5 +224,5 @@ void run_adopt_export_opset(onnxfix_model *model, const void *settings) {
     Ir *ir = open_ir(model, model->document.proto, &options);
     ir->opset =
         ir->target ? choose_export_opset(ir->target, options.goal.opset) : options.goal.opset;
-    commit(model, ir, ir_export(ir));
+    model_commit(model, ir, ir_export(ir));
 }

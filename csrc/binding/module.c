@@ -1,17 +1,7 @@
 /* onnxfix._core. The GIL is released while the core works; the Python layer holds a lock. */
-#include "binding/binding.h"
-#include "torch/shim.h"
+#include "binding/handle.h"
 
-typedef struct Handle {
-    PyObject ob_base;
-    onnxfix_model *model;
-    PyObject *bytes;       /* what the model was loaded from, if not a file */
-    PyObject *progress;    /* borrowed, for the length of one call */
-    PyThreadState *thread; /* while the GIL is released */
-    Loans loans;
-    bool busy;
-} Handle;
-
+static PyObject *handle_type;
 static PyObject *failure; /* raised with (status, message) */
 
 static int on_progress(void *user, const char *stage, size_t done, size_t total) {
@@ -64,6 +54,28 @@ static bool end(Handle *self, onnxfix_status status) {
     self->thread = NULL;
     self->progress = NULL;
     loans_return(&self->loans);
+    self->busy = false;
+    return succeeded(self, status);
+}
+
+int to_handle(PyObject *object, void *handle) {
+    bool is_handle = (PyObject *)Py_TYPE(object) == handle_type;
+    if (is_handle)
+        *(Handle **)handle = (Handle *)object;
+    else
+        PyErr_SetString(PyExc_TypeError, "expected a Handle");
+    return is_handle;
+}
+
+bool handle_run(Handle *self, PyObject *progress, Operation operation, const void *argument) {
+    return begin(self, progress) && end(self, model_run(self->model, operation, argument));
+}
+
+bool handle_run_locked(Handle *self, Operation operation, const void *argument) {
+    if (!is_idle(self))
+        return false;
+    self->busy = true;
+    onnxfix_status status = model_run(self->model, operation, argument);
     self->busy = false;
     return succeeded(self, status);
 }
@@ -204,13 +216,13 @@ static PyObject *handle_to_bytes(PyObject *object, PyObject *unused) {
     (void)unused;
     Handle *self = (Handle *)object;
     Buffer buffer = {0};
-    if (!begin(self, NULL) || !end(self, model_run(self->model, run_measure, &buffer)))
+    if (!handle_run(self, NULL, run_measure, &buffer))
         return NULL;
     PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)buffer.size);
     if (!bytes)
         return NULL;
     buffer.data = PyBytes_AsString(bytes);
-    if (!begin(self, NULL) || !end(self, model_run(self->model, run_serialize, &buffer)))
+    if (!handle_run(self, NULL, run_serialize, &buffer))
         Py_CLEAR(bytes);
     return bytes;
 }
@@ -225,14 +237,9 @@ static void run_outline(onnxfix_model *model, const void *result) {
     *(PyObject **)result = PyBytes_FromStringAndSize(outline.data, (Py_ssize_t)outline.length);
 }
 
-/* For operations that read no weights and make a Python object, and so keep the GIL. */
 static PyObject *describe(Handle *self, Operation operation) {
     PyObject *result = NULL;
-    if (!is_idle(self))
-        return NULL;
-    self->busy = true;
-    succeeded(self, model_run(self->model, operation, (const void *)&result));
-    self->busy = false;
+    handle_run_locked(self, operation, (const void *)&result);
     return result;
 }
 
@@ -272,7 +279,7 @@ static PyObject *handle_read_blob(PyObject *object, PyObject *number) {
     if (!bytes)
         return NULL;
     BlobCopy copy = {blob, PyBytes_AsString(bytes)};
-    if (!begin(self, NULL) || !end(self, model_run(self->model, run_read_blob, &copy)))
+    if (!handle_run(self, NULL, run_read_blob, &copy))
         Py_CLEAR(bytes);
     return bytes;
 }
@@ -320,6 +327,11 @@ static PyMethodDef functions[] = {{"find_stable_abi", find_stable_abi, METH_VARA
                                   {"list_runtimes", list_runtimes, METH_NOARGS, NULL},
                                   {0}};
 
+static PyMethodDef *const families[] = {
+#define FAMILY(name) name##_functions,
+#include "binding/families.def"
+};
+
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "onnxfix._core", .m_size = -1,
                                  .m_methods = functions};
 
@@ -336,7 +348,12 @@ PyMODINIT_FUNC PyInit__core(void) { /* NOLINT: CPython looks for this name */
         return NULL;
     failure = PyErr_NewException("onnxfix._core.Failure", NULL, NULL);
     Py_XINCREF(failure);
-    if (!add(module, "Failure", failure) || !add(module, "Handle", PyType_FromSpec(&handle_spec)))
+    handle_type = PyType_FromSpec(&handle_spec);
+    Py_XINCREF(handle_type);
+    bool ok = add(module, "Failure", failure) && add(module, "Handle", handle_type);
+    for (size_t i = 0; ok && i < COUNT_OF(families); i++)
+        ok = PyModule_AddFunctions(module, families[i]) == 0;
+    if (!ok)
         Py_CLEAR(module);
     return module;
 }

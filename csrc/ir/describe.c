@@ -67,3 +67,8 @@ const char *node_source(const Node *node) {
             return user_frame(arena, origin->metadata_props[i]->value, false);
     return origin ? user_frame(arena, origin->doc_string, true) : NULL;
 }
+
+const char *node_module(const Node *node) {
+    (void)node;
+    return NULL;
+}

@@ -199,3 +199,5 @@ const char *node_op_text(const Node *node);
 const char *node_label(const Node *node);
 /* "file.py:12" if the exporter recorded it, else NULL. */
 const char *node_source(const Node *node);
+/* The path of the torch module that made it, such as "layer1.0.conv1", else NULL. */
+const char *node_module(const Node *node);

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ._blocker import Blocker
 from ._errors import (
     DynamicAxisWarning,
+    EditError,
     Error,
     ExportError,
     FallbackWarning,
@@ -16,6 +17,7 @@ from ._errors import (
     OpsetError,
     OptionError,
     SaveError,
+    StaleHandleError,
     TargetWarning,
     ValidationError,
     ValidationSkippedWarning,
@@ -25,29 +27,48 @@ from ._report import Change, Finding, Report, ValueInfo
 
 __version__ = "0.1.0"
 
+# Each of these modules is imported on first use, since start-up is most of a typical run.
+_LAZY = {
+    "._comparing": ("Comparison", "Divergence", "compare"),
+    "._explaining": ("Explanation", "explain"),
+    "._graph": ("Graph", "Node", "Value"),
+    "._info": ("Info",),
+    ".torch": ("export", "patch", "register_symbolic"),
+}
+
 # Importing `typing` would take longer than checking most files.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._comparing import Comparison as Comparison
+    from ._comparing import Divergence as Divergence
+    from ._comparing import compare as compare
+    from ._explaining import Explanation as Explanation
+    from ._explaining import explain as explain
+    from ._graph import Graph as Graph
+    from ._graph import Node as Node
+    from ._graph import Value as Value
+    from ._info import Info as Info
     from .torch import export as export
     from .torch import patch as patch
     from .torch import register_symbolic as register_symbolic
 else:
 
     def __getattr__(name: str) -> object:
-        """Import torch only for the functions that need it."""
-        if name not in ("export", "patch", "register_symbolic"):
+        module = next((module for module, names in _LAZY.items() if name in names), None)
+        if module is None:
             raise AttributeError(f"module 'onnxfix' has no attribute {name!r}")
         from importlib import import_module, util
 
-        if util.find_spec("torch") is None:
+        if module == ".torch" and util.find_spec("torch") is None:
             raise ImportError(f"onnxfix.{name} needs PyTorch, which the extra [torch] installs")
-        return getattr(import_module(".torch", __name__), name)
+        return getattr(import_module(module, __name__), name)
 
 
 __all__ = [
     "Blocker",
     "Change",
     "DynamicAxisWarning",
+    "EditError",
     "Error",
     "ExportError",
     "FallbackWarning",
@@ -62,6 +83,7 @@ __all__ = [
     "OptionError",
     "Report",
     "SaveError",
+    "StaleHandleError",
     "TargetWarning",
     "ValidationError",
     "ValidationSkippedWarning",

@@ -34,6 +34,14 @@ class OpsetError(Error):
     """The opset that was asked for cannot express the model."""
 
 
+class EditError(Error, ValueError):
+    """An edit would make the graph invalid, so it was not made."""
+
+
+class StaleHandleError(EditError):
+    """The node or value was removed, or its model was rewritten or closed."""
+
+
 class ExportError(Error):
     """PyTorch could not export the model."""
 

@@ -14,11 +14,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
     from typing import Any, BinaryIO, Protocol, TypeVar, Union
 
+    from ._explaining import Explanation
+    from ._graph import Graph
+    from ._info import Info
+
     class _Message(Protocol):
         def SerializeToString(self) -> bytes: ...  # noqa: N802
 
     _T = TypeVar("_T")
     _Path = Union[str, os.PathLike[str]]
+    _Names = Union[str, Sequence[str]]
     _Shapes = Mapping[str, Sequence[Union[int, str, None]]]
 
 # These follow the enums in onnxfix.h.
@@ -177,6 +182,39 @@ class Model:
         """List what is wrong with the model, and what `target` objects to, without changing it."""
         options = tuple(_target_options(target))
         return _findings(self._call(self._handle.check, options, self._progress)[1])
+
+    def cut(self, inputs: _Names | None = None, outputs: _Names | None = None) -> Model:
+        """Reduce the model to the part between these values, in place, and return it."""
+        from ._cutting import cut
+
+        cut(self, inputs, outputs)
+        return self
+
+    def retype(self, name: str, dtype: object) -> Model:
+        """Change the element type of an input or output, in place, and return the model."""
+        from ._retyping import retype
+
+        retype(self, name, dtype)
+        return self
+
+    def explain(self, value: str) -> Explanation:
+        """Trace a value's unknown or conflicting dimensions to the nodes that caused them."""
+        from ._explaining import explain_value
+
+        return explain_value(self, value)
+
+    def info(self) -> Info:
+        """Describe the model's interface, operators, size and cost."""
+        from ._info import describe
+
+        return describe(self)
+
+    @property
+    def graph(self) -> Graph:
+        """The main graph, to read and to edit."""
+        from ._graph import main_graph
+
+        return main_graph(self)
 
     def save(self, path: _Path, *, external_data: bool | None = None) -> None:
         """Write the model atomically.

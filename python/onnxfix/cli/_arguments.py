@@ -8,7 +8,10 @@ class UsageError(Exception):
 
 
 class Option:
-    """`value` names the option's argument in the help; without one it is a switch."""
+    """`value` names the option's argument in the help; without one it is a switch.
+
+    One that ends in "..." takes every word up to the next option.
+    """
 
     def __init__(self, flags: str, value: str, summary: str) -> None:
         self.flags = flags.split()
@@ -17,7 +20,7 @@ class Option:
 
 
 class Command:
-    """Its work is done by `run` in the module `_<name>`."""
+    """Its work is done by `run` in the module `_<name>`. Operands in brackets are optional."""
 
     def __init__(self, summary: str, operands: str, *options: Option) -> None:
         self.summary = summary
@@ -28,12 +31,14 @@ class Command:
 HELP = Option("-h --help", "", "show this help")
 VERSION = Option("--version", "", "show the version")
 _TARGET = Option("--target", "RUNTIME", "such as tensorrt:8.6, rknn or tvm, or a .toml file")
+_OUTPUT = Option("-o --output", "OUT", "write the result here")
+_TEXT_OR_JSON = Option("--format", "FORMAT", "text (default) or json")
 COMMANDS = {
     "check": Command(
         "list what is wrong with models, without changing them",
         "FILE...",
         _TARGET,
-        Option("--format", "FORMAT", "text (default) or json"),
+        _TEXT_OR_JSON,
         Option("--select", "CODE", "report only this finding; repeat it, or use commas"),
         Option("--ignore", "CODE", "leave out this finding; repeat it, or use commas"),
     ),
@@ -51,7 +56,41 @@ COMMANDS = {
         Option("--validate", "", "write only if the outputs in onnxruntime stay the same"),
         Option("--dry-run", "", "show what would change, and write nothing"),
     ),
-    "info": Command("show a model's opsets, inputs, outputs and operators", "FILE"),
+    "info": Command("show a model's interface, operators, size and cost", "FILE", _TEXT_OR_JSON),
+    "explain": Command(
+        "trace a value's unknown shape to its cause, or describe a finding's code",
+        "FILE|CODE [VALUE]",
+    ),
+    "cut": Command(
+        "extract the part of a model between some of its values",
+        "FILE",
+        _OUTPUT,
+        Option("--inputs", "NAME...", "where the part starts; by default at the model's inputs"),
+        Option("--outputs", "NAME...", "where it ends; by default at the model's outputs"),
+    ),
+    "retype": Command(
+        "change the element type of inputs or outputs, and repair their users",
+        "FILE",
+        _OUTPUT,
+        Option("--input", "NAME:TYPE", "an input and its new type, as in ids:int32; repeatable"),
+        Option("--output-type", "NAME:TYPE", "likewise for an output"),
+    ),
+    "compare": Command(
+        "run two models, or one on two runtimes, and find the first value that differs",
+        "A [B]",
+        Option("--runtime", "RUNTIME", "for B: onnxruntime, openvino or tvm; twice for A and B"),
+        Option("--command", "COMMAND", "run B with this, given {model}, {inputs} and {outputs}"),
+        Option("--inputs", "FILE.npz", "feed these arrays, not generated ones; repeatable"),
+        Option("--input-shape", "NAME:DIMS", "generate this input at this size"),
+        Option("--input-range", "NAME:LOW,HIGH", "generate this input within these bounds"),
+        Option("--seed", "N", "for the generated inputs"),
+        Option("--rtol", "X", "the relative tolerance; the default depends on the type"),
+        Option("--atol", "X", "the absolute tolerance"),
+        Option("--memory", "MB", "how much of the models' values to hold at once"),
+        Option("--repro", "FOLDER", "write the smallest failing part, with its inputs"),
+        Option("--html", "REPORT", "write a page that plots the error along the graph"),
+        _TEXT_OR_JSON,
+    ),
 }
 
 
@@ -112,20 +151,22 @@ def parse(words: list[str]) -> tuple[str, Arguments]:
     if arguments.has("--help"):
         return "_help", arguments
     if not arguments.files:
-        raise UsageError(f"{name} needs a file")
-    if len(arguments.files) > 1 and not command.operands.endswith("..."):
-        raise UsageError(f"{name} takes one file")
+        raise UsageError(f"{name} needs a file: onnxfix {name} {command.operands}")
+    most = len(command.operands.split())
+    if len(arguments.files) > most and not command.operands.endswith("..."):
+        raise UsageError(f"{name} takes {'one file' if most == 1 else command.operands}")
     return f"_{name}", arguments
 
 
 def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -> Arguments:
     by_flag = {flag: option for option in options for flag in option.flags}
     rest = iter(words)
+    operands = arguments.files
     for word in rest:
         if word == "--":
             arguments.files += rest
         elif not word.startswith("-"):
-            arguments.files.append(word)
+            operands.append(word)
         else:
             flag, equals, value = word.partition("=")
             if flag not in by_flag:
@@ -137,5 +178,7 @@ def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -
                 raise UsageError(f"{flag} needs a value: {flag} {option.value}")
             if equals and not option.value:
                 raise UsageError(f"{flag} takes no value")
-            arguments.given.setdefault(option.flags[-1], []).append(value)
+            values = arguments.given.setdefault(option.flags[-1], [])
+            values.append(value)
+            operands = values if option.value.endswith("...") else arguments.files
     return arguments

@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef costs_functions[] = {{0}};

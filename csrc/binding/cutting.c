@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef cutting_functions[] = {{0}};

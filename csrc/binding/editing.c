@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef editing_functions[] = {{0}};

@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef ranges_functions[] = {{0}};

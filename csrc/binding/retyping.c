@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef retyping_functions[] = {{0}};

@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef tracing_functions[] = {{0}};
