@@ -8,34 +8,12 @@ from .._model import Model, runs_without_plugins
 from ._arguments import Arguments, UsageError, check_usage
 from ._files import for_each_model
 from ._output import say, say_findings, say_table, status_of
+from ._values import parse_count, parse_shapes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._report import Report
     from ._progress import Progress
-
-
-def _is_count(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 20
-
-
-def _parse_opset(text: str | None) -> int | None:
-    if text is not None and not _is_count(text):
-        raise UsageError(f"--opset takes a number, not '{text}'")
-    return None if text is None else int(text)
-
-
-def _parse_shapes(values: list[str]) -> dict[str, list[str]]:
-    shapes = {}
-    for value in values:
-        # TensorFlow's names end in ":0".
-        name, _, sizes = value.rpartition(":")
-        if not name:
-            raise UsageError(f"--input-shape takes NAME:DIMS, as in x:1,3,224,224, not '{value}'")
-        if name in shapes:
-            raise UsageError(f"--input-shape names '{name}' twice")
-        shapes[name] = [size.strip() for size in sizes.split(",")] if sizes else []
-    return shapes
 
 
 def _is_same_file(a: str, b: str) -> bool:
@@ -57,9 +35,9 @@ def _show_changes(report: Report) -> None:
 class _Fixer:
     def __init__(self, arguments: Arguments) -> None:
         self.output = arguments.last("--output")
-        self.opset = _parse_opset(arguments.last("--opset"))
+        self.opset = parse_count("--opset", arguments.last("--opset"))
         self.target = arguments.only("--target")
-        self.shapes = _parse_shapes(arguments.all("--input-shape"))
+        self.shapes = parse_shapes(arguments.all("--input-shape"))
         self.grid_sample = arguments.last("--grid-sample")
         self.simplify = not arguments.has("--no-simplify")
         self.validate = arguments.has("--validate")
