@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import _core
 from ._arguments import Arguments, check_usage, unknown
 from ._files import for_each_model
+from ._json import say_json, wants_json
 from ._output import plural, say, say_findings, status_of
 
 TYPE_CHECKING = False
@@ -32,24 +33,10 @@ class _Json:
         self._rows: list[dict[str, object]] = []
 
     def add(self, path: str, findings: list[Finding]) -> None:
-        for finding in findings:
-            fields = {"path": path, **finding._fields()}
-            self._rows.append({key: _well_formed(value) for key, value in fields.items()})
+        self._rows += [{"path": path, **finding._fields()} for finding in findings]
 
     def finish(self) -> None:
-        import json
-
-        say(*json.dumps(self._rows, indent=2).split("\n"))
-
-
-def _well_formed(value: object) -> object:
-    """Bytes that are not UTF-8 reach us as lone surrogates, which strict JSON parsers refuse."""
-    if isinstance(value, str):
-        return value.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
-    return value
-
-
-_FORMATS: dict[str, type[_Text | _Json]] = {"text": _Text, "json": _Json}
+        say_json(self._rows)
 
 
 def _codes(values: list[str]) -> set[str]:
@@ -61,10 +48,7 @@ def _codes(values: list[str]) -> set[str]:
 
 
 def run(arguments: Arguments) -> int:
-    name = arguments.last("--format") or "text"
-    if name not in _FORMATS:
-        raise unknown("format", name, list(_FORMATS))
-    output = _FORMATS[name]()
+    output = _Json() if wants_json(arguments) else _Text()
     selected = _codes(arguments.all("--select")) or set(_core.finding_codes())
     wanted = selected - _codes(arguments.all("--ignore"))
     target = arguments.only("--target")
