@@ -203,11 +203,11 @@ class Model:
 
         return explain_value(self, value)
 
-    def info(self) -> Info:
+    def info(self, input_shapes: _Shapes | None = None) -> Info:
         """Describe the model's interface, operators, size and cost."""
         from ._info import describe
 
-        return describe(self)
+        return describe(self, input_shapes)
 
     @property
     def graph(self) -> Graph:

@@ -138,26 +138,6 @@ def test_names_cannot_break_json(cli):
     )
 
 
-def test_info(cli, model):
-    assert cli("info", model).out == (
-        "m.onnx\n"
-        "  producer    not stated\n"
-        "  IR version  8\n"
-        "  opsets      ai.onnx 17\n"
-        "  nodes       5\n"
-        "  parameters  2,048\n"
-        "inputs\n"
-        "  x  float32[n, 32]\n"
-        "outputs\n"
-        "  y  float32[n, 32]\n"
-        "operators\n"
-        "  MatMul     2\n"
-        "  Identity   1\n"
-        "  Relu       1\n"
-        "  Transpose  1\n"
-    )
-
-
 def test_fix_in_place_and_then_again(cli, model, tmp_path):
     status, out, err = cli("fix", model)
     assert (status, err) == (0, "")

@@ -56,7 +56,12 @@ COMMANDS = {
         Option("--validate", "", "write only if the outputs in onnxruntime stay the same"),
         Option("--dry-run", "", "show what would change, and write nothing"),
     ),
-    "info": Command("show a model's interface, operators, size and cost", "FILE", _TEXT_OR_JSON),
+    "info": Command(
+        "show a model's interface, operators, size and cost",
+        "FILE",
+        _TEXT_OR_JSON,
+        Option("--input-shape", "NAME:DIMS", "count the cost at this size, as in x:1,3,224,224"),
+    ),
     "explain": Command(
         "trace a value's unknown shape to its cause, or describe a finding's code",
         "FILE|CODE [VALUE]",
