@@ -1,5 +1,3 @@
-/* A node's inputs, outputs or attributes are not those of its operator at the model's opset.
- * Runtimes refuse to load the model. Editing the opset number by hand is the usual cause. */
 #include "rules/rules.h"
 
 static void check(Checker *checker, Node *node) {
@@ -7,4 +5,12 @@ static void check(Checker *checker, Node *node) {
         report(checker, node, node->fault_message);
 }
 
-const Rule invalid_node_rule = {"invalid-node", ONNXFIX_ERROR, false, check, NULL};
+const Rule invalid_node_rule = {
+    .code = "invalid-node",
+    .severity = ONNXFIX_ERROR,
+    .check_node = check,
+    .explanation =
+        "A node's inputs, outputs or attributes are not those of its operator at the model's "
+        "opset. Runtimes refuse to load the model. The usual cause is an opset number that was "
+        "edited by hand. Restore the number and use `onnxfix fix --opset`.",
+};

@@ -1,5 +1,3 @@
-/* The file does not state a Resize's output shape, though it follows from the inputs. Converters
- * then lose every shape after it, and fail at the next node that needs a channel count. */
 #include "passes/passes.h"
 #include "rules/rules.h"
 
@@ -33,4 +31,14 @@ static void check(Checker *checker, Node *node) {
         REPORT(checker, node, "its output is always %s, but it has no constant sizes", shape);
 }
 
-const Rule resize_without_shape_rule = {"resize-without-shape", ONNXFIX_WARNING, true, check, NULL};
+const Rule resize_without_shape_rule = {
+    .code = "resize-without-shape",
+    .severity = ONNXFIX_WARNING,
+    .fixable = true,
+    .check_node = check,
+    .explanation =
+        "The file does not state a Resize's output shape, though it follows from the inputs. In a"
+        " model with static inputs, a Resize that could have constant `sizes` and lacks them "
+        "counts too. Converters then lose every later shape, and fail at the next node that needs"
+        " a channel count. `fix` writes the shape and the sizes.",
+};

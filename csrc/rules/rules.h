@@ -36,6 +36,10 @@ typedef struct Rule {
     bool fixable;
     void (*check_node)(Checker *checker, Node *node);
     void (*check_graph)(Checker *checker, Graph *graph);
+    /* The rest is for `onnxfix explain CODE` and docs/findings.md, which `make generate` writes. */
+    const char *explanation;  /* in Markdown: what it means, why it matters, and the cure */
+    const char *severities;   /* "warning or note", if the test changes `severity` */
+    const char *fixable_when; /* "where ...", if the test changes `fixable` */
 } Rule;
 
 #define RULE(name) extern const Rule name##_rule;
@@ -43,6 +47,7 @@ typedef struct Rule {
 #undef RULE
 
 /* NULL past the last rule. */
+const Rule *rule_at(size_t index);
 const char *rule_code_at(size_t index);
 /* The model has been inferred. */
 void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis);

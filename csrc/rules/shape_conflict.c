@@ -1,4 +1,3 @@
-/* The shapes that reach a node contradict each other, so it fails whenever it runs. */
 #include "rules/rules.h"
 
 static void check(Checker *checker, Node *node) {
@@ -10,4 +9,13 @@ static void check(Checker *checker, Node *node) {
         finding->severity = ONNXFIX_NOTE;
 }
 
-const Rule shape_conflict_rule = {"shape-conflict", ONNXFIX_ERROR, false, check, NULL};
+const Rule shape_conflict_rule = {
+    .code = "shape-conflict",
+    .severity = ONNXFIX_ERROR,
+    .check_node = check,
+    .explanation =
+        "The shapes that reach a node contradict each other, so it fails whenever it runs. Inside"
+        " a subgraph it is only a note, because exporters write branches that a given model never"
+        " takes. `onnxfix explain FILE NODE` shows where each of the sizes comes from. Correct "
+        "the input shape or the source model.",
+};

@@ -1,6 +1,4 @@
-/* The target refuses a node or one of the model's inputs or outputs, runs it but gives wrong
- * results, leaves it to the CPU, or may stumble over it. The findings differ only in that effect.
- */
+/* Four findings on a node, input or output, which differ only in the effect on the target. */
 #include "rules/rules.h"
 
 static Effect effect_of(const Rule *rule) {
@@ -106,10 +104,50 @@ static void check_interface(Checker *checker, Graph *graph) {
         check_value(checker, node_input(graph->exit, i), "output");
 }
 
-const Rule target_refuses_rule = {"target-refuses", ONNXFIX_ERROR, false, check_node,
-                                  check_interface};
-const Rule target_wrong_result_rule = {"target-wrong-result", ONNXFIX_ERROR, false, check_node,
-                                       check_interface};
-const Rule target_cpu_fallback_rule = {"target-cpu-fallback", ONNXFIX_WARNING, false, check_node,
-                                       check_interface};
-const Rule target_risk_rule = {"target-risk", ONNXFIX_WARNING, false, check_node, check_interface};
+const Rule target_refuses_rule = {
+    .code = "target-refuses",
+    .severity = ONNXFIX_ERROR,
+    .fixable_when = "where it has an exact rewrite",
+    .check_node = check_node,
+    .check_graph = check_interface,
+    .explanation =
+        "The runtime fails to convert or run the node, or does not take this input or output. If "
+        "no rewrite applies, pin the dynamic sizes with `--input-shape`, change the source model,"
+        " or supply a plugin and [declare it](targets/custom.md).",
+};
+
+const Rule target_wrong_result_rule = {
+    .code = "target-wrong-result",
+    .severity = ONNXFIX_ERROR,
+    .fixable_when = "where it has an exact rewrite",
+    .check_node = check_node,
+    .check_graph = check_interface,
+    .explanation =
+        "The runtime takes the node without complaint and computes something else than ONNX "
+        "defines. Run `fix` with the target. If no rewrite applies, change the source model or "
+        "use a newer release.",
+};
+
+const Rule target_cpu_fallback_rule = {
+    .code = "target-cpu-fallback",
+    .severity = ONNXFIX_WARNING,
+    .severities = "warning or note",
+    .fixable_when = "where it has an exact rewrite",
+    .check_node = check_node,
+    .check_graph = check_interface,
+    .explanation =
+        "The node runs, but on the CPU rather than the accelerator, which costs time. It is a "
+        "warning if `fix` can move the work to the accelerator, and otherwise a note.",
+};
+
+const Rule target_risk_rule = {
+    .code = "target-risk",
+    .severity = ONNXFIX_WARNING,
+    .severities = "warning or note",
+    .fixable_when = "where it has an exact rewrite",
+    .check_node = check_node,
+    .check_graph = check_interface,
+    .explanation =
+        "The node works with the runtime's usual settings, but fails with others or draws a "
+        "warning from it. It is a warning if `fix` can remove the cause, and otherwise a note.",
+};

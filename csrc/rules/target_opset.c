@@ -1,4 +1,3 @@
-/* The model's opset or IR version lies outside what the target reads. */
 #include "rules/rules.h"
 
 static bool takes_opset(const Release *release, int opset) {
@@ -64,4 +63,14 @@ static void check(Checker *checker, Graph *graph) {
                        takes_ir_version(&target->release, checker->prognosis->ir_version);
 }
 
-const Rule target_opset_rule = {"target-opset", ONNXFIX_ERROR, false, NULL, check};
+const Rule target_opset_rule = {
+    .code = "target-opset",
+    .severity = ONNXFIX_ERROR,
+    .severities = "error or warning",
+    .fixable_when = "where the model converts",
+    .check_graph = check,
+    .explanation =
+        "The model's opset or IR version lies outside the runtime's range, or the runtime would "
+        "misread its list of opsets. It is only a warning for a runtime that tries any opset and "
+        "promises less. `fix` with the target converts the model.",
+};

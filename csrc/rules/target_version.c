@@ -1,4 +1,3 @@
-/* The version that was asked for is not described, so the nearest older one stands in for it. */
 #include "rules/rules.h"
 
 static void check(Checker *checker, Graph *graph) {
@@ -7,4 +6,12 @@ static void check(Checker *checker, Graph *graph) {
         report(checker, NULL, target->remark);
 }
 
-const Rule target_version_rule = {"target-version", ONNXFIX_NOTE, false, NULL, check};
+const Rule target_version_rule = {
+    .code = "target-version",
+    .severity = ONNXFIX_NOTE,
+    .check_graph = check,
+    .explanation =
+        "onnxfix does not know the version that you named, and goes by the nearest older one. "
+        "Findings may then name limits that your version has lifted. A [target "
+        "file](targets/custom.md) can describe it.",
+};

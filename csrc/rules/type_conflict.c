@@ -1,4 +1,3 @@
-/* An input has an element type that the operator does not take, or two that must agree differ. */
 #include "rules/rules.h"
 
 static void check(Checker *checker, Node *node) {
@@ -6,4 +5,12 @@ static void check(Checker *checker, Node *node) {
         report(checker, node, node->fault_message);
 }
 
-const Rule type_conflict_rule = {"type-conflict", ONNXFIX_ERROR, false, check, NULL};
+const Rule type_conflict_rule = {
+    .code = "type-conflict",
+    .severity = ONNXFIX_ERROR,
+    .check_node = check,
+    .explanation =
+        "An input has an element type that the operator does not take, or two inputs that must "
+        "agree differ. Runtimes refuse to load the model. Add a cast in the source model, or "
+        "change an input's type with `onnxfix retype`.",
+};

@@ -1,4 +1,3 @@
-/* A node claims to be a standard operator that the model's opset does not have. */
 #include "rules/rules.h"
 
 bool is_missing_from_opset(const Node *node) {
@@ -18,4 +17,13 @@ static void check(Checker *checker, Node *node) {
 }
 
 /* No error, because onnxruntime has operators of its own in the standard domain. */
-const Rule unknown_operator_rule = {"unknown-operator", ONNXFIX_WARNING, false, check, NULL};
+const Rule unknown_operator_rule = {
+    .code = "unknown-operator",
+    .severity = ONNXFIX_WARNING,
+    .check_node = check,
+    .explanation =
+        "A node is in the standard domain, but the model's opset has no such operator. The "
+        "message names the first opset that has it, if any does. It is no error, because "
+        "onnxruntime has operators of its own in that domain. Other runtimes refuse the node. "
+        "Export at an opset that has the operator.",
+};

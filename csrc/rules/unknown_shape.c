@@ -1,5 +1,3 @@
-/* The node where a shape stops following from the input dimensions: because it depends on data,
- * as after NonZero, or because the operator is a custom one. */
 #include "rules/rules.h"
 
 static bool is_unresolved(const Value *value) {
@@ -34,4 +32,14 @@ static void check(Checker *checker, Node *node) {
         }
 }
 
-const Rule unknown_shape_rule = {"unknown-shape", ONNXFIX_NOTE, false, check, NULL};
+const Rule unknown_shape_rule = {
+    .code = "unknown-shape",
+    .severity = ONNXFIX_NOTE,
+    .check_node = check,
+    .explanation =
+        "At this node a shape stops following from the input dimensions. It depends on data, as "
+        "after NonZero; or it has no exact expression, as after a Resize by a computed float; or "
+        "onnxfix has no shape rule for the operator. Nodes further down are not listed again. The"
+        " model runs, but a converter that needs static shapes stops here. `onnxfix explain FILE "
+        "NODE` gives the cause and what you can do.",
+};

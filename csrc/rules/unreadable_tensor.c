@@ -1,4 +1,3 @@
-/* A weight's data is missing, outside the model's folder, or of the wrong length. */
 #include "rules/rules.h"
 
 static void check_initializers(Checker *checker, Graph *graph) {
@@ -24,5 +23,13 @@ static void check_attributes(Checker *checker, Node *node) {
     }
 }
 
-const Rule unreadable_tensor_rule = {"unreadable-tensor", ONNXFIX_ERROR, false, check_attributes,
-                                     check_initializers};
+const Rule unreadable_tensor_rule = {
+    .code = "unreadable-tensor",
+    .severity = ONNXFIX_ERROR,
+    .check_node = check_attributes,
+    .check_graph = check_initializers,
+    .explanation =
+        "The data of an initializer or a tensor attribute has the wrong length, is missing, or "
+        "lies [outside the model's folder](files.md#external-data). No runtime can load the "
+        "model. If the model was moved, bring its data file along.",
+};

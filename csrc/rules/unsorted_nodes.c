@@ -1,4 +1,3 @@
-/* A node comes before one whose output it reads, which most converters refuse. */
 #include "rules/rules.h"
 
 static void check(Checker *checker, Graph *graph) {
@@ -11,4 +10,12 @@ static void check(Checker *checker, Graph *graph) {
     }
 }
 
-const Rule unsorted_nodes_rule = {"unsorted-nodes", ONNXFIX_ERROR, true, NULL, check};
+const Rule unsorted_nodes_rule = {
+    .code = "unsorted-nodes",
+    .severity = ONNXFIX_ERROR,
+    .fixable = true,
+    .check_graph = check,
+    .explanation =
+        "A node comes after one that reads its output, which most converters refuse. `fix` sorts "
+        "the nodes.",
+};
