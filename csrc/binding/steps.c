@@ -1,0 +1,3 @@
+#include "binding/handle.h"
+
+PyMethodDef steps_functions[] = {{0}};
