@@ -1,0 +1,91 @@
+"""What all runners share: a model's interface, and the wording of a runtime's failures."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from .._errors import Error
+from .._model import Model, _value_infos
+from .._report import ValueInfo
+from .._validation import CannotRun, RunFailed
+
+Values = dict[str, Any]
+Run = Callable[[Values], Values]
+
+
+class ModelFile(NamedTuple):
+    path: str
+    inputs: list[ValueInfo]  # with those that have a default
+    outputs: list[ValueInfo]
+
+    @property
+    def output_names(self) -> list[str]:
+        return [output.name for output in self.outputs]
+
+
+class Loaded:
+    """A model that is ready to run."""
+
+    def __init__(self, runner: str, model: ModelFile, run: Run) -> None:
+        self._runner = runner
+        self._names = [value.name for value in model.inputs]
+        self._run = run
+
+    def run(self, feeds: Mapping[str, Any]) -> Values:
+        """Return the outputs by name. Feeds that the model does not take are ignored."""
+        with _reported_as(RunFailed, f"the model fails in {self._runner}"):
+            return self._run({name: feeds[name] for name in self._names if name in feeds})
+
+
+class Runner(ABC):
+    name: str
+    needs_static_shapes = False
+
+    def load(self, path: str | os.PathLike[str]) -> Loaded:
+        with self._loading():
+            with Model(path) as opened:
+                inputs = _value_infos(opened._summary()["inputs"])
+                model = ModelFile(os.path.abspath(path), inputs, opened.outputs)
+            return Loaded(self.name, model, self._prepare(model))
+
+    @abstractmethod
+    def _prepare(self, model: ModelFile) -> Run:
+        """Return a function from the feeds, in the model's order, to the outputs."""
+
+    def _loading(self) -> Any:
+        return _reported_as(CannotRun, f"{self.name} cannot load the model")
+
+    def _by_position(self, model: ModelFile, results: Sequence[Any]) -> Values:
+        if len(results) != len(model.outputs):
+            counts = f"{len(results)} outputs, but the model has {len(model.outputs)}"
+            raise CannotRun(f"{self.name} gave {counts}")
+        return dict(zip(model.output_names, results))
+
+
+def output_mismatch(model: ModelFile, given: Mapping[str, Any]) -> str | None:
+    """Say how the names in `given` differ from those of the model's outputs."""
+    expected = dict.fromkeys(model.output_names)
+    missing = [name for name in expected if name not in given]
+    extra = [name for name in given if name not in expected]
+    problems = [f"did not give {quoted(missing)}"] if missing else []
+    problems += [f"gave {quoted(extra)}, which the model does not output"] if extra else []
+    return " and ".join(problems) or None
+
+
+def quoted(names: Sequence[object], most: int = 5) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + rest
+
+
+@contextmanager
+def _reported_as(kind: type[Exception], context: str) -> Iterator[None]:
+    try:
+        yield
+    except (CannotRun, RunFailed, Error):
+        raise
+    except Exception as error:  # The runtimes' exceptions have no common base.
+        raise kind(f"{context}: {str(error).strip() or type(error).__name__}") from error
