@@ -1,10 +1,10 @@
 /* Names that a user typed. */
 #pragma once
 
-#include "ir/graph.h"
+#include "targets/target.h"
 
-typedef VEC(const char *) Names;
-
+/* "'a', 'b' and 'c'". The end of a long list is only counted. */
+const char *quote_names(Arena *arena, Names names, const char *conjunction);
 /* "; did you mean 'a' or 'b'?", or "" if no candidate is close. */
 const char *suggest_names(Arena *arena, const char *typed, Names candidates);
 

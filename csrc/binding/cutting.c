@@ -1,3 +1,59 @@
+#include "api/cutting.h"
+
 #include "binding/handle.h"
 
-PyMethodDef cutting_functions[] = {{0}};
+/* For "O&": None, or bytes. */
+static int to_words(PyObject *object, void *words) {
+    char *data = NULL;
+    Py_ssize_t size = 0;
+    if (object != Py_None && PyBytes_AsStringAndSize(object, &data, &size) < 0)
+        return false;
+    *(Words *)words = (Words){data, (size_t)size};
+    return true;
+}
+
+static PyObject *convert_name(const void *item) {
+    return text_to_python(*(const char *const *)item);
+}
+
+static PyObject *run(Handle *self, PyObject *progress, Operation operation, CutCall call) {
+    Arena answers = {.trap = self->model ? &self->model->trap : NULL};
+    Names answer = {0};
+    call.answers = &answers;
+    call.answer = &answer;
+    PyObject *result = NULL;
+    if (handle_run(self, progress, operation, &call))
+        result = list_of((const void *)answer.items, answer.count, sizeof(char *), convert_name);
+    arena_free(&answers);
+    return result;
+}
+
+static PyObject *cut(PyObject *module, PyObject *args) {
+    (void)module;
+    Handle *self;
+    PyObject *progress;
+    CutCall call = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&O", to_handle, &self, to_words, &call.inputs, to_words,
+                          &call.outputs, &progress))
+        return NULL;
+    return run(self, progress, run_cut, call);
+}
+
+static PyObject *save_part(PyObject *module, PyObject *args) {
+    (void)module;
+    Handle *self;
+    CutCall call = {0};
+    int prune_inputs;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&py", to_handle, &self, to_words, &call.inputs, to_words,
+                          &call.outputs, to_words, &call.types, &prune_inputs, &call.path))
+        return NULL;
+    call.prune_inputs = prune_inputs;
+    const Pb__Model *whole = self->model ? self->model->document.proto : NULL;
+    PyObject *inputs = run(self, NULL, run_save_part, call);
+    if (self->model)
+        self->model->document.proto = whole;
+    return inputs;
+}
+
+PyMethodDef cutting_functions[] = {
+    {"cut", cut, METH_VARARGS, NULL}, {"save_part", save_part, METH_VARARGS, NULL}, {0}};

@@ -1,0 +1,43 @@
+"""`onnxfix cut`."""
+
+from __future__ import annotations
+
+from .._cutting import cut
+from ._arguments import Arguments, UsageError
+from ._files import for_each_model
+from ._output import CLEAN, plural, say, say_table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._model import Model
+    from ._progress import Progress
+
+_MOST_NOTES = 12
+
+
+def _node_count(model: Model) -> int:
+    return sum(model._operator_counts().values())
+
+
+def run(arguments: Arguments) -> int:
+    destination = arguments.only("--output")
+    if destination is None:
+        raise UsageError("cut needs -o OUT; name FILE again to replace it")
+
+    def work(path: str, model: Model, progress: Progress) -> int:
+        whole = _node_count(model)
+        notes = cut(model, arguments.given.get("--inputs"), arguments.given.get("--outputs"))
+        model.save(destination)
+        progress.clear()
+
+        say(f"{path}: kept {_node_count(model):,} of {plural(whole, 'node')} in {destination}")
+        sides = (("input", model.inputs), ("output", model.outputs))
+        say_table([(side, str(info)) for side, infos in sides for info in infos])
+        say(*(f"  note: {note}" for note in notes[:_MOST_NOTES]))
+        if len(notes) > _MOST_NOTES:
+            say(f"  and {plural(len(notes) - _MOST_NOTES, 'more note')}")
+        if model._data_file:
+            say(f"  new data file: {model._data_file} (keep it beside the model)")
+        return CLEAN
+
+    return for_each_model(arguments.files, work)
