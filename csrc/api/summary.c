@@ -34,12 +34,6 @@ static void count_blob(void *user, Pb__Tensor *tensor) {
 }
 
 static void count_graph(Counter *counter, const Pb__Graph *graph) {
-    for (size_t i = 0; i < graph->n_initializer; i++) {
-        uint64_t elements = 1;
-        for (size_t j = 0; j < graph->initializer[i]->n_dims; j++)
-            elements *= (uint64_t)max_int(graph->initializer[i]->dims[j], 0);
-        counter->summary.parameters += elements;
-    }
     for (size_t i = 0; i < graph->n_node; i++) {
         const Pb__Node *node = graph->node[i];
         count_operator(counter, node);

@@ -110,8 +110,7 @@ PyObject *summary_to_python(const Pb__Model *proto, const Summary *summary) {
         put(dict, "initializers",
             LIST_OF(graph->initializer, graph->n_initializer, convert_tensor_name)) &&
         put(dict, "operators",
-            LIST_OF(summary->operators.items, summary->operators.count, convert_operator)) &&
-        put(dict, "parameters", PyLong_FromUnsignedLongLong(summary->parameters)))
+            LIST_OF(summary->operators.items, summary->operators.count, convert_operator)))
         return dict;
     Py_XDECREF(dict);
     return NULL;
