@@ -229,7 +229,7 @@ def test_an_input_that_depends_on_data_may_be_empty():
         one=[1],
     )
     part = cut(model, "found")
-    assert shapes(part) == {"found": (1, "size0"), "y": (1, "min(size0, 1)")}
+    assert shapes(part) == {"found": (1, "size0"), "y": (1, "min(1, size0)")}
     assert run(part, {"found": np.zeros((1, 0), np.int64)})[0].shape == (1, 0)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._cutting import cut
 from ._arguments import Arguments, UsageError
 from ._files import for_each_model
+from ._info import _describe
 from ._output import CLEAN, plural, say, say_table
 
 TYPE_CHECKING = False
@@ -32,7 +33,7 @@ def run(arguments: Arguments) -> int:
 
         say(f"{path}: kept {_node_count(model):,} of {plural(whole, 'node')} in {destination}")
         sides = (("input", model.inputs), ("output", model.outputs))
-        say_table([(side, str(info)) for side, infos in sides for info in infos])
+        say_table([(side, *_describe(info)) for side, infos in sides for info in infos])
         say(*(f"  note: {note}" for note in notes[:_MOST_NOTES]))
         if len(notes) > _MOST_NOTES:
             say(f"  and {plural(len(notes) - _MOST_NOTES, 'more note')}")
