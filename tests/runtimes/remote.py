@@ -20,6 +20,7 @@ from graphs import fix, random_inputs, run
 from target_support import obstacles
 
 HERE = Path(__file__).parent
+SOURCES = HERE.parent.parent / "python"
 ENVIRONMENTS = HERE.parent.parent / ".envs"
 # What fails to load is "refused". The last is for inputs that NumPy alone cannot carry.
 FAILURES, SUCCESSES = ("refused", "fails to run", "wrong"), ("right", "loads")
@@ -60,14 +61,17 @@ class Runtime:
         self._python = folder / "bin/python" if is_own else Path(sys.executable)
         # Outcomes are kept with the environment, and go when it does.
         self._cache = folder / "outcomes" if is_own else None
-        adapter = ast.parse((HERE / "adapters" / f"{self.name}.py").read_text(encoding="utf-8"))
+        files = [HERE / "adapters" / f"{self.name}.py"]
+        if self.name in ("openvino", "tvm"):  # These adapters use the runners of `compare`.
+            files.append(SOURCES / "onnxfix" / "_comparing" / f"_run_{self.name}.py")
+        adapter = ast.parse("".join(file.read_text(encoding="utf-8") for file in files))
         threads = dict.fromkeys(("OMP_NUM_THREADS", "TVM_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         self._worker = subprocess.Popen(
             [self._python, HERE / "worker.py", self.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, **threads, "PYTHONPATH": ""},
+            env={**os.environ, **threads, "PYTHONPATH": str(SOURCES)},
         )
         atexit.register(self._worker.communicate)
         self.version = self._worker.stdout.readline().strip()

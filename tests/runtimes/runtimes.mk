@@ -6,10 +6,10 @@ runtime_envs := $(RUNTIMES:%=.envs/%/ready)
 .PHONY: test-runtimes bench-runtimes
 
 .envs/tvm/ready:
-	$(venv) && $(pip) apache-tvm==0.27.0.post1 onnx scipy && touch $@
+	$(venv) && $(pip) apache-tvm==0.27.0.post1 onnx scipy onnxruntime && touch $@
 
 .envs/openvino/ready:
-	$(venv) && $(pip) openvino==2026.5.1 && touch $@
+	$(venv) && $(pip) openvino==2026.5.1 onnxruntime && touch $@
 
 .envs/opencv/ready:
 	$(venv) && $(pip) opencv-python-headless==5.1.0.95 && touch $@

@@ -179,10 +179,8 @@ def _parse(text: str) -> ast.expr | None:
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         _evaluate(tree, dict.fromkeys(_names_in(tree), 1009))
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, ArithmeticError):
         return None
-    except ArithmeticError:
-        pass
     return tree
 
 

@@ -13,8 +13,8 @@ from ._survey import Survey
 # mistakes; odd sides show how strides round, and a batch of 1 shows a careless Squeeze.
 _STARTS = (
     {BATCH: 2, LENGTH: 7, PAST: 5, SIDE: 128, DEPTH: 16},
-    {BATCH: 1, LENGTH: 19, PAST: 11, SIDE: 75, DEPTH: 11},
-    {BATCH: 3, LENGTH: 4, PAST: 9, SIDE: 64, DEPTH: 8},
+    {BATCH: 1, LENGTH: 19, PAST: 11, SIDE: 139, DEPTH: 11},
+    {BATCH: 3, LENGTH: 4, PAST: 9, SIDE: 128, DEPTH: 8},
 )
 _STEPS = {BATCH: 1, LENGTH: 1, PAST: 1, SIDE: 32, DEPTH: 4}
 _MULTIPLES = (2, 8, 32, 64)
@@ -65,13 +65,12 @@ class SizeSearch:
             *(self._with(bases[-1], dict.fromkeys((LENGTH, SIDE, DEPTH), n)) for n in (32, 224)),
             *(dict.fromkeys(start, size) for size in (2 + self._number, 2, 1)),
         ]
-        # Small ones come between the large ones, in case that a table bounds the length.
-        stages = (rounded[:5], large[:1], rounded[5:], plain[:1], large[2:4])
-        for sizes in itertools.chain(*stages):
+        first = len(_MULTIPLES) + 1
+        for sizes in (*rounded[:first], large[0], *rounded[first:], *large[2:4]):
             yield sizes, False
         for base in (tied, self._rounded(tied, 32), start):
             yield self._repaired(base), False
-        for sizes in (*plain[1:], *large):
+        for sizes in (*plain, *large):
             yield sizes, False
         # Inference may be wrong about an operator, and the runtime's complaint is the one to show.
         yield plain[-1] if self._is_huge(self._axes.shapes(start) or {}) else start, True
@@ -80,7 +79,9 @@ class SizeSearch:
     def _start(self) -> Sizes:
         rounds, index = divmod(self._number, len(_STARTS))
         sizes: Sizes = {}
-        for symbol, kind in self._axes.kinds.items():
+        kinds = list(self._axes.kinds.items())
+        # The last set has its long axes first.
+        for symbol, kind in kinds[::-1] if index == len(_STARTS) - 1 else kinds:
             size = _STARTS[index][kind] + rounds * _STEPS[kind]
             while size in sizes.values():
                 size += _STEPS[kind]
@@ -144,6 +145,13 @@ class SizeSearch:
             *(size + step for size in values for step in (1, -1)),
             *(math.ceil(size / factor) * factor for size in values for factor in (3, 5, 7, 14)),
         ]
+        # Where two shapes meet, several axes may have to change at once.
+        half = len(stuck.sizes) // 2
+        left, right = stuck.sizes[:half], stuck.sizes[half:]
+        for others in (dict(zip(right, left)), dict(zip(left, right))):
+            moved = {s: others[size] for s, size in now.items() if others.get(size, 0) > 1}
+            if any(now[symbol] != size for symbol, size in moved.items()):
+                yield {**sizes, **moved}
         suspects = [symbol for symbol in now if now[symbol] in stuck.sizes] or list(now)
         # A size of 1 broadcasts, and so fits for the wrong reason.
         wanted = [size for size in (*sorted(stuck.sizes)[::-1], *values, *related) if size > 1]
