@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "api/model.h"
+#include "surgery/edit.h"
 
 onnxfix_model *onnxfix_new(void) {
     onnxfix_model *model = calloc(1, sizeof *model);
@@ -14,9 +15,36 @@ onnxfix_model *onnxfix_new(void) {
     return model;
 }
 
+static void close_editor(onnxfix_model *model) {
+    Editor *editor = model->editor;
+    if (!editor)
+        return;
+    if (editor->is_shared) {
+        arena_adopt(&model->arena, &editor->arena);
+        arena_adopt(&model->arena, &editor->exported);
+    }
+    arena_free(&editor->arena);
+    free(editor);
+    model->editor = NULL;
+}
+
+Editor *model_editor(onnxfix_model *model) {
+    if (model->editor)
+        return model->editor;
+    Editor *editor = model->editor = calloc(1, sizeof *editor);
+    if (!editor)
+        trap_fail_with(&model->trap, ONNXFIX_NO_MEMORY, "out of memory");
+    model->generation++;
+    editor->arena = editor->exported = (Arena){.trap = &model->trap};
+    editor_open(editor, (TensorSpace){NULL, &model->scratch, &model->document.store},
+                model->document.proto);
+    return editor;
+}
+
 void onnxfix_free(onnxfix_model *model) {
     if (!model)
         return;
+    close_editor(model);
     store_close(&model->document.store);
     arena_free(&model->arena);
     arena_free(&model->results);
@@ -46,10 +74,17 @@ static onnxfix_status guard(onnxfix_model *model, bool needs_model, Operation op
                            needs_model ? "no model is loaded" : "a model is loaded already");
         operation(model, argument);
     }
+    /* The operation rewrote the model, or the editor failed to open. */
+    if (model->editor && model->editor->proto != model->document.proto)
+        close_editor(model);
     unfinished_discard(&model->unfinished);
     arena_free(&model->work);
     arena_free(&model->scratch);
     return model->trap.status;
+}
+
+onnxfix_status model_run_behind(onnxfix_model *model, Operation operation, const void *argument) {
+    return guard(model, true, operation, argument);
 }
 
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument) {

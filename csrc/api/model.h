@@ -16,11 +16,17 @@ struct onnxfix_model {
     Findings findings;
     VEC(onnxfix_change) changes;
     const char *data_path; /* of the data file that the last save wrote, or NULL */
+    struct Editor *editor; /* the graph that is open for edits, or NULL */
+    uint32_t generation;   /* counts the editors, so that what named a node of an old one fails */
 };
 
 typedef void (*Operation)(onnxfix_model *model, const void *argument);
 /* Runs an operation on a loaded model, catches its failure, and releases what it used. */
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument);
+/* Likewise, but the document may lack the editor's latest edits. */
+onnxfix_status model_run_behind(onnxfix_model *model, Operation operation, const void *argument);
+/* Opens the editor if need be. */
+struct Editor *model_editor(onnxfix_model *model);
 
 /* The model as a graph in the work arena, not yet inferred. */
 Ir *model_open(onnxfix_model *model);

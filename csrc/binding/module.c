@@ -1,5 +1,5 @@
 /* onnxfix._core. The GIL is released while the core works; the Python layer holds a lock. */
-#include "binding/handle.h"
+#include "binding/editing.h"
 
 static PyObject *handle_type;
 static PyObject *failure; /* raised with (status, message) */
@@ -71,13 +71,17 @@ bool handle_run(Handle *self, PyObject *progress, Operation operation, const voi
     return begin(self, progress) && end(self, model_run(self->model, operation, argument));
 }
 
-bool handle_run_locked(Handle *self, Operation operation, const void *argument) {
+bool handle_run_through(Handle *self, Runner runner, Operation operation, const void *argument) {
     if (!is_idle(self))
         return false;
     self->busy = true;
-    onnxfix_status status = model_run(self->model, operation, argument);
+    onnxfix_status status = runner(self->model, operation, argument);
     self->busy = false;
     return succeeded(self, status);
+}
+
+bool handle_run_locked(Handle *self, Operation operation, const void *argument) {
+    return handle_run_through(self, model_run, operation, argument);
 }
 
 static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -279,7 +283,7 @@ static PyObject *handle_read_blob(PyObject *object, PyObject *number) {
     if (!bytes)
         return NULL;
     BlobCopy copy = {blob, PyBytes_AsString(bytes)};
-    if (!handle_run(self, NULL, run_read_blob, &copy))
+    if (!begin(self, NULL) || !end(self, model_run_behind(self->model, run_read_blob, &copy)))
         Py_CLEAR(bytes);
     return bytes;
 }

@@ -106,6 +106,7 @@ struct Ir {
     Table functions;
     const struct OpRule *rules[OP_COUNT];
     const struct Target *target; /* the runtime that the model is meant for, or NULL */
+    struct Fuel *fuel;           /* NULL unless the steps of a fix are being counted */
     VEC(Overwritten) journal;
     int open_trials;
     VEC(Change) changes;
