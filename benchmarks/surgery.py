@@ -20,7 +20,6 @@ import onnxfix
 from . import layout, machine, runtime
 from .layout import Corpus, Record
 
-# extract_model cannot close a cut through a model whose shapes are computed at its start.
 _TIMED = ["vit-static-*"]
 _BLOCKS = {"half the encoder": (6, 12), "one block": (6, 7)}
 _SPEEDUP = 10
@@ -39,7 +38,11 @@ def _clock(tool: _Tool, source: Path, first: str, last: str) -> Record:
         wall, cpu = time.perf_counter(), time.process_time()
         tool(str(source), str(part), [first], [last])
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        return {"wall": wall, "cpu": cpu, "bytes": sum(f.stat().st_size for f in part.parent.iterdir())}
+        return {
+            "wall": wall,
+            "cpu": cpu,
+            "bytes": sum(f.stat().st_size for f in part.parent.iterdir()),
+        }
 
 
 def _time(corpus: Corpus, name: str, repeats: int) -> bool:
@@ -51,7 +54,10 @@ def _time(corpus: Corpus, name: str, repeats: int) -> bool:
     is_fast = True
     for label, (first, last) in _BLOCKS.items():
         rounds = [
-            {key: _clock(tool, source, norms[2 * first], norms[2 * last]) for key, tool in tools.items()}
+            {
+                key: _clock(tool, source, norms[2 * first], norms[2 * last])
+                for key, tool in tools.items()
+            }
             for _ in range(repeats)
         ]
         record[label] = {
@@ -126,7 +132,7 @@ def _chain(corpus: Corpus, name: str, cuts: int, seed: int) -> bool:
 def main() -> None:
     parser = layout.parser(__doc__)
     parser.add_argument("--only", choices=["speed", "chain"])
-    parser.add_argument("--repeats", type=int, default=3, help="of each timing")
+    parser.add_argument("--repeats", type=int, default=5, help="of each timing")
     parser.add_argument("--cuts", type=int, default=4, help="places in each model")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -135,7 +141,9 @@ def main() -> None:
     timed = layout.select(names, _TIMED) if options.only != "chain" else []
     chained = names if options.only != "speed" else []
     problems = [f"{n} is cut too slowly" for n in timed if not _time(corpus, n, options.repeats)]
-    problems += [f"{n} differs" for n in chained if not _chain(corpus, n, options.cuts, options.seed)]
+    problems += [
+        f"{n} differs" for n in chained if not _chain(corpus, n, options.cuts, options.seed)
+    ]
     if problems:
         sys.exit("\n".join(problems))
 

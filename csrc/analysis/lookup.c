@@ -9,7 +9,8 @@ static char lower(char c) {
 static const char *lowered(Text *buffer, const char *name) {
     buffer->length = 0;
     char *copy = text_extend(buffer, strlen(name) + 1);
-    while ((*copy++ = lower(*name++))) {}
+    while ((*copy++ = lower(*name++))) {
+    }
     return buffer->data;
 }
 
@@ -89,7 +90,7 @@ const char *quote_names(Arena *arena, Names names, const char *conjunction) {
 const char *suggest_names(Arena *arena, const char *typed, Names candidates) {
     Closest best = closest(arena, typed, candidates);
     Names names = {0};
-    for (size_t i = 0; i < best.count; i++)
+    for (size_t i = 0; candidates.items && i < best.count; i++)
         VEC_PUSH(arena, names, candidates.items[best.index[i]]);
     return names.count ? arena_format(arena, "; did you mean %s?", quote_names(arena, names, "or"))
                        : "";
@@ -155,7 +156,8 @@ static const char *suggest_values(Ir *ir, const char *typed) {
     Index index = index_model(ir);
     Closest values = closest(index.arena, typed, index.value_names);
     Closest nodes = closest(index.arena, typed, index.node_names);
-    if (nodes.count && (!values.count || nodes.score[0] < values.score[0]))
+    if (index.node_names.items && nodes.count &&
+        (!values.count || nodes.score[0] < values.score[0]))
         return suggest_outputs(index.arena, index.node_names.items[nodes.index[0]],
                                index.nodes.items[nodes.index[0]]);
     return suggest_names(index.arena, typed, index.value_names);

@@ -16,7 +16,7 @@ typedef struct Role {
     bool is_downstream; /* given, or computed from something that is */
     bool is_blocked;    /* it depends on an input of the model that is not given */
     bool is_needed;
-    bool is_offered;               /* an error names it already */
+    bool is_offered;                /* an error names it already */
     const struct StandIn *stand_in; /* how to get it without its producer, or NULL */
 } Role;
 

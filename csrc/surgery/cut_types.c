@@ -218,9 +218,11 @@ void infer_part(const Cut *cut, Ir *part) {
     part->inputs_changed = cut->request->types.count > 0;
     part->dims = dim_pool(part->arena, 1);
     infer_inputs(part);
-    /* Shapes may assume that a model's inputs are not empty, but a list of boxes inside it may be. */
+    /* Shapes may assume that a model's inputs are not empty, but a list of boxes inside it may be.
+     */
     for (size_t i = 0; i < cut->inputs.count; i++) {
-        const Type *before = &cut->inputs.items[i]->type, *now = &part->graph->inputs.items[i]->type;
+        const Type *before = &cut->inputs.items[i]->type,
+                   *now = &part->graph->inputs.items[i]->type;
         for (int axis = 0; now->dims && axis < now->rank; axis++)
             if (!type_has_rank(before, now->rank) || !dim_at_least(before->dims[axis], 1))
                 dim_allow_empty(now->dims[axis]);

@@ -6,10 +6,10 @@ import re
 import numpy as np
 import onnx
 import pytest
-import random_graphs
 from onnx import TensorProto, helper
 
 import onnxfix
+import random_graphs
 from graphs import all_nodes, assert_close, session
 
 
@@ -27,7 +27,10 @@ def loop(g, x):
     count, going, state, still, result = (g.name() for _ in range(5))
     info = helper.make_tensor_value_info
     body = helper.make_graph(
-        [helper.make_node("Identity", [going], [still]), helper.make_node("Sub", [state, x], [result])],
+        [
+            helper.make_node("Identity", [going], [still]),
+            helper.make_node("Sub", [state, x], [result]),
+        ],
         "body",
         [info(count, 7, []), info(going, 9, []), info(state, 1, None)],
         [info(still, 9, []), info(result, 1, None)],
@@ -100,6 +103,8 @@ def test_parts_reproduce_the_model(case):
         try:
             part = onnxfix.load(model).cut(inputs)
         except onnxfix.OptionError as error:
-            asked = re.search("adding (.*) to the|lacks the inputs? ([^:;]*).*not depend", str(error))
+            asked = re.search(
+                "adding (.*) to the|lacks the inputs? ([^:;]*).*not depend", str(error)
+            )
             part = onnxfix.load(model).cut(inputs + re.findall("'(.*?)'", asked[1] or asked[2]))
         assert_close([list(values.values()) for values in run_part(part, runs)], expected, 0, 0)
