@@ -99,7 +99,7 @@ def test_an_input_may_be_an_output(name):
         (
             "hidden",
             "total",
-            "'x': node 'join' (Add) reads 'stem', which comes from before the cut; adding 'stem' to",
+            "'x': node 'join' (Add) reads 'stem', which comes from before the cut; adding 'stem'",
         ),
         ("stem", None, "lacks the input 'mask': node 'gate' (Mul) reads 'mask'; adding 'mask' to"),
         ("hidden", None, "adding 'stem' and 'mask' to the inputs"),
