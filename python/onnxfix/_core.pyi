@@ -9,6 +9,7 @@ _Change = tuple[str, int]
 # code, severity, message, node, op, source, fixable
 _Finding = tuple[str, int, str, str | None, str | None, str | None, int]
 _ValueInfo = tuple[str, str | None, list[int | str | None] | None]
+_Step = tuple[str, str, str | None, str | None, str | None, str | None, str | None, int, int]
 _Results = tuple[list[_Change], list[_Finding]]
 
 class _Summary(TypedDict):
@@ -41,6 +42,9 @@ def measure_weights(handle: Handle, /) -> tuple[list[tuple[str, list[int], int]]
 def count_costs(
     handle: Handle, options: tuple[bytes, ...], /
 ) -> tuple[list[tuple[str, str, str | None, list[int | str]]], list[tuple[str, int | None]]]: ...
+def fix_in_steps(
+    handle: Handle, options: bytes, last_stop: int, wants_tail: bool, /
+) -> list[_Step]: ...
 
 class Failure(Exception):
     args: tuple[int, str]

@@ -81,6 +81,18 @@ def _shape_option(name: str, shape: Sequence[int | str | None]) -> bytes:
     return _encode(f"input_shape={name}:{sizes}")
 
 
+def fix_options(
+    opset: int | None,
+    target: _Path | None,
+    input_shapes: _Shapes | None,
+    grid_sample: str | None,
+    simplify: bool,
+) -> list[bytes]:
+    options = _options(opset=opset, grid_sample=grid_sample, simplify=int(bool(simplify)))
+    options += _target_options(target)
+    return options + [_shape_option(name, shape) for name, shape in (input_shapes or {}).items()]
+
+
 def _findings(rows: list[_core._Finding]) -> list[Finding]:
     return [
         Finding(code, _SEVERITIES[severity], message, node, op, source, bool(fixable))
@@ -160,6 +172,8 @@ class Model:
         input_shapes: _Shapes | None = None,
         grid_sample: str | None = None,
         simplify: bool = True,
+        *,
+        validate: bool = False,
     ) -> Report:
         """Infer shapes, simplify, and convert to `opset`, keeping the results.
 
@@ -167,11 +181,15 @@ class Model:
         it objects to is rewritten where that is exact, and otherwise reported as a finding.
         `input_shapes` maps an input's name to its dimensions: a number pins one, a string names
         it, and None leaves it dynamic. `grid_sample` chooses GridSample's form below opset 16.
+        With `validate`, the result is first compared with the model in onnxruntime. A difference
+        raises MismatchError, which names the rewrite at fault.
         """
-        options = _options(opset=opset, grid_sample=grid_sample, simplify=int(bool(simplify)))
-        options += _target_options(target)
-        options += [_shape_option(name, shape) for name, shape in (input_shapes or {}).items()]
+        options = fix_options(opset, target, input_shapes, grid_sample, simplify)
         with self._lock:
+            if validate:
+                from ._blaming import Request, validate_model
+
+                validate_model(self, Request(opset, target, input_shapes, grid_sample, simplify))
             before = self._operator_counts()
             changes, findings = self._call(self._handle.fix, tuple(options), self._progress)
             after = self._operator_counts()
