@@ -1,11 +1,16 @@
 /* What fix and check do, in order. */
-#include "api/model.h"
+#include "api/steps.h"
 #include "cures/scatters.h"
 #include "ir/export.h"
 #include "ir/import.h"
 #include "passes/passes.h"
 
-typedef Ir *(*Opener)(onnxfix_model *model, const Pb__Model *proto, const Options *options);
+typedef struct Fix {
+    onnxfix_model *model;
+    Options options;
+    bool is_rehearsal; /* it shows what a fix would leave, and spares itself work on weights */
+    Fuel *fuel;        /* or NULL */
+} Fix;
 
 static Ir *open_ir(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
     Ir *ir = ir_import((TensorSpace){&model->work, &model->scratch, &model->document.store}, proto);
@@ -18,8 +23,8 @@ Ir *model_open(onnxfix_model *model) {
     return open_ir(model, model->document.proto, &(Options){0});
 }
 
-static void improve(Ir *ir, const Options *options) {
-    if (options->simplify)
+static void improve(Ir *ir, const Fix *fix) {
+    if (fix->options.simplify && !fix->is_rehearsal)
         simplify(ir);
     else
         repair(ir);
@@ -38,18 +43,29 @@ void model_commit(onnxfix_model *model, Ir *ir, const Pb__Model *result) {
     arena_adopt(&model->arena, &model->work);
 }
 
-static Ir *open_with_allowance(onnxfix_model *model, const Pb__Model *proto,
-                               const Options *options) {
-    Ir *ir = open_ir(model, proto, options);
+static Ir *open_with_allowance(const Fix *fix, const Pb__Model *proto) {
+    Ir *ir = open_ir(fix->model, proto, &fix->options);
     open_allowance(ir, pb__model__get_packed_size(ir->proto) +
-                           summarize(&model->document).weight_bytes);
+                           summarize(&fix->model->document).weight_bytes);
     return ir;
 }
 
-static Ir *open_improved(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
-    Ir *ir = open_with_allowance(model, proto, options);
-    set_input_shapes(ir, options->input_shapes.items, options->input_shapes.count);
-    improve(ir, options);
+/* Reading and writing is a step too: it sorts the nodes and declares the inferred shapes. */
+static void take_first_step(Ir *ir, Fuel *fuel) {
+    fuel_attach(ir, fuel);
+    if (fuel)
+        VEC_PUSH(fuel->arena, fuel->steps, (Step){.stage = "read", .changes = "write-shapes"});
+    step_end_whole(ir, "read");
+}
+
+static Ir *open_improved(const Fix *fix) {
+    Ir *ir = open_with_allowance(fix, fix->model->document.proto);
+    if (fix->is_rehearsal)
+        remove_dead_code(ir->graph);
+    else
+        set_input_shapes(ir, fix->options.input_shapes.items, fix->options.input_shapes.count);
+    take_first_step(ir, fix->fuel);
+    improve(ir, fix);
     return ir;
 }
 
@@ -57,11 +73,10 @@ static Ir *open_improved(onnxfix_model *model, const Pb__Model *proto, const Opt
 static int find_working_opset(onnxfix_model *model, const void *settings, int opset) {
     while (opset && opset <= NEWEST_OPSET) {
         arena_reset(&model->work);
-        Options options = parse_options(&model->work, settings);
-        options.goal.opset = opset;
-        options.goal.is_asked = true;
-        Outcome outcome =
-            lower_model(open_improved(model, model->document.proto, &options), options.goal);
+        Fix fix = {.model = model, .options = parse_options(&model->work, settings)};
+        fix.options.goal.opset = opset;
+        fix.options.goal.is_asked = true;
+        Outcome outcome = lower_model(open_improved(&fix), fix.options.goal);
         if (!outcome.refusals)
             return opset;
         opset = outcome.next_opset;
@@ -100,24 +115,25 @@ typedef struct Conversion {
     bool fell_back; /* to the model's own opset */
 } Conversion;
 
-static Conversion open_converted(onnxfix_model *model, const Options *options, Opener open) {
+static Conversion open_converted(const Fix *fix) {
     for (bool may_change_opset = true;; may_change_opset = false) {
-        Ir *ir = open(model, model->document.proto, options);
-        Goal goal = goal_for(ir, options, may_change_opset);
+        forget_steps_after(fix->fuel, 0);
+        Ir *ir = open_improved(fix);
+        Goal goal = goal_for(ir, &fix->options, may_change_opset);
         if (ir->target)
             avoid_sorting_scatters(ir->graph, goal);
         Outcome outcome = lower_model(ir, goal);
         /* If the target's opset cannot express the model, the rest is still worth curing. */
-        if (!outcome.refusals || goal.is_asked == options->goal.is_asked)
+        if (!outcome.refusals || goal.is_asked == fix->options.goal.is_asked)
             return (Conversion){ir, goal, outcome, !may_change_opset};
     }
 }
 
 /* Returns whether it changed anything. */
-static bool cure(Ir *ir, Goal goal, const Options *options) {
+static bool cure(Ir *ir, Goal goal, const Fix *fix) {
     int rounds = 0;
-    for (; rounds < MAX_CURE_ROUNDS && cure_model(ir, goal, false); rounds++)
-        improve(ir, options);
+    for (; rounds < MAX_CURE_ROUNDS && cure_model(ir, goal, fix->is_rehearsal); rounds++)
+        improve(ir, fix);
     return rounds > 0;
 }
 
@@ -137,20 +153,52 @@ static Pb__Model *finish(Ir *ir) {
     return result;
 }
 
+/* Messages are about the file's nodes. An export adds nodes only in front of the others. */
+static void inherit_origins(const Graph *graph, Graph *copy) {
+    size_t added = 0;
+    FOR_NODES (node, copy)
+        added++;
+    FOR_NODES (node, graph)
+        added--;
+    Node *twin = copy->first;
+    for (; added; added--)
+        twin = twin->next;
+    FOR_NODES (node, graph) {
+        twin->origin = node->origin;
+        for (int i = 0; i < node->subgraph_count && i < twin->subgraph_count; i++)
+            inherit_origins(node->subgraphs[i].graph, twin->subgraphs[i].graph);
+        twin = twin->next;
+    }
+}
+
 /* A cure may have removed what the target's opset could not express. A conversion that fails
  * leaves its graph half done, so this one works on a copy. */
-static Ir *convert_cured(onnxfix_model *model, Ir *cured, const Options *options) {
-    Ir *ir = open_with_allowance(model, finish(cured), options);
+static Ir *convert_cured(Ir *cured, const Fix *fix) {
+    Ir *ir = open_with_allowance(fix, finish(cured));
+    inherit_origins(cured->graph, ir->graph);
     ir->changes = cured->changes;
     ir->changes.items = COPY_ARRAY(ir->arena, Change, ir->changes.items, ir->changes.count);
     ir->changes.capacity = ir->changes.count;
-    improve(ir, options);
-    Goal goal = goal_for(ir, options, true);
-    if (lower_model(ir, goal).refusals)
+    size_t steps = steps_taken(fix->fuel);
+    fuel_attach(ir, fix->fuel);
+    improve(ir, fix);
+    Goal goal = goal_for(ir, &fix->options, true);
+    if (lower_model(ir, goal).refusals) {
+        forget_steps_after(fix->fuel, steps);
         return cured;
-    improve(ir, options);
-    cure(ir, goal, options);
+    }
+    improve(ir, fix);
+    cure(ir, goal, fix);
     return ir;
+}
+
+/* All that follows a conversion which succeeded. */
+static Ir *adapt(Conversion conversion, const Fix *fix) {
+    Ir *ir = conversion.ir;
+    if (conversion.outcome.changed)
+        improve(ir, fix);
+    bool may_convert_now = ir->target && cure(ir, conversion.goal, fix) && conversion.fell_back;
+    return may_convert_now ? convert_cured(ir, fix) : ir;
 }
 
 /* The list is the export's own. */
@@ -166,40 +214,48 @@ static void put_standard_import_first(Ir *ir, Pb__Model *model) {
     }
 }
 
-void run_fix(onnxfix_model *model, const void *settings) {
-    Options options = parse_options(&model->work, settings);
-    Conversion conversion = open_converted(model, &options, open_improved);
-    Ir *ir = conversion.ir;
+static void fix_model(onnxfix_model *model, const void *settings, Fuel *fuel) {
+    Fix fix = {.model = model, .options = parse_options(&model->work, settings), .fuel = fuel};
+    Conversion conversion = open_converted(&fix);
     if (conversion.outcome.refusals)
         refuse(model, settings, conversion.goal.opset, conversion.outcome);
-    if (conversion.outcome.changed)
-        improve(ir, &options);
-    if (ir->target && cure(ir, conversion.goal, &options) && conversion.fell_back)
-        ir = convert_cured(model, ir, &options);
+    Ir *ir = adapt(conversion, &fix);
 
     Pb__Model *result = finish(ir);
     if (ir->target && ir->target->trusts_first_import)
         put_standard_import_first(ir, result);
-    check_model(ir, &model->findings, true, NULL);
+    if (fuel) {
+        VEC_PUSH(fuel->arena, fuel->steps, (Step){.stage = "write", .changes = "write-shapes"});
+    } else {
+        check_model(ir, &model->findings, true, NULL);
+    }
     model_commit(model, ir, result);
 }
 
-static Ir *open_pruned(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
-    Ir *ir = open_with_allowance(model, proto, options);
-    remove_dead_code(ir->graph);
-    repair(ir);
-    return ir;
+void run_fix(onnxfix_model *model, const void *settings) {
+    fix_model(model, settings, NULL);
+}
+
+static void commit_unfinished(Ir *ir, void *model) {
+    model_commit(model, ir, finish(ir));
+}
+
+void run_fix_in_steps(onnxfix_model *model, const void *fuelled_fix) {
+    const FuelledFix *request = fuelled_fix;
+    request->fuel->arena = &model->results;
+    request->fuel->deliver = commit_unfinished;
+    request->fuel->receiver = model;
+    fix_model(model, (const void *)request->settings, request->fuel);
 }
 
 /* Only curing shows what can be cured. Simplification is left out, since it reads weights. */
 static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *options) {
     Prognosis *prognosis = NEW(&model->work, Prognosis);
-    Conversion conversion = open_converted(model, options, open_pruned);
-    Ir *ir = conversion.ir;
+    Fix fix = {.model = model, .options = *options, .is_rehearsal = true};
+    Conversion conversion = open_converted(&fix);
     if (conversion.outcome.refusals)
         return prognosis;
-    for (int round = 0; round < MAX_CURE_ROUNDS && cure_model(ir, conversion.goal, true); round++)
-        repair(ir);
+    Ir *ir = adapt(conversion, &fix);
     infer_model(ir, 1);
     revisit_ir_version(ir);
     *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
@@ -207,16 +263,25 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
     return prognosis;
 }
 
+static bool has_obstacle(Graph *graph) {
+    FOR_NODES (node, graph) {
+        bool found = find_obstacles(graph->ir->target, node).count > 0;
+        arena_reset(graph->ir->space.scratch);
+        for (int i = 0; !found && i < node->subgraph_count; i++)
+            found = has_obstacle(node->subgraphs[i].graph);
+        if (found || (node->body && has_obstacle(node->body)))
+            return true;
+    }
+    return false;
+}
+
 void run_check(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
     Ir *ir = open_ir(model, model->document.proto, &options);
     infer_model(ir, 1);
-    Prognosis unaided = {0};
-    if (ir->target)
-        note_leftovers(&unaided, ir->graph);
-    bool has_obstacles =
-        ir->target && (unaided.leftovers.count || !fits_release(ir, &ir->target->release));
-    check_model(ir, &model->findings, false, has_obstacles ? rehearse_fix(model, &options) : NULL);
+    bool needs_fixing =
+        ir->target && (!fits_release(ir, &ir->target->release) || has_obstacle(ir->graph));
+    check_model(ir, &model->findings, false, needs_fixing ? rehearse_fix(model, &options) : NULL);
 }
 
 void run_adopt_export_opset(onnxfix_model *model, const void *settings) {

@@ -1,6 +1,7 @@
 /* Scatters that compare every row with every target. Memory grows with the product of their
  * numbers, so these come after the forms that sort. */
 #include "cures/scatters.h"
+#include "ir/fuel.h"
 
 enum { MOST_COMPARED = 1 << 26, EXACT_IN_FLOAT = 1 << 24 };
 
@@ -96,6 +97,7 @@ void avoid_sorting_scatters(Graph *graph, Goal goal) {
         for (int i = 0; i < node->subgraph_count; i++)
             avoid_sorting_scatters(node->subgraphs[i].graph, goal);
         bool is_done = !would_be_sorted(node, goal) || target_can_sort(node);
+        step_begin(node);
         for (int variant = 0; !is_done && variant < 2; variant++) {
             Trial trial = trial_open(node);
             is_done = scatter_by_comparing(node, &(Attempt){ir->target, goal, variant});
@@ -103,6 +105,7 @@ void avoid_sorting_scatters(Graph *graph, Goal goal) {
                 ir_note_change(ir, "scatter-by-comparing");
             (is_done ? trial_keep : trial_undo)(&trial);
         }
+        step_end(ir, "adapt");
     }
 }
 

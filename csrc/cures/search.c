@@ -1,5 +1,6 @@
 /* The search for cures whose parts the target takes, or can be cured of in turn. */
 #include "cures/cures.h"
+#include "ir/fuel.h"
 #include "ir/trial.h"
 #include "passes/passes.h"
 
@@ -258,13 +259,16 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
         Values before = {inputs, node->input_count};
         for (int i = 0; i < node->input_count; i++)
             inputs[i] = node_input(node, i);
+        step_begin(node);
         if (visit(search, node)) {
             /* Otherwise what took its place is next: the nodes of a branch may need curing. */
             node = after_search ? after_search : previous ? node_after(previous) : graph->first;
             remove_unused_producers(ir, before);
             give_up_unused_weights(before);
+            step_end_whole(ir, "adapt");
             node = node->graph ? node : node_after(node);
         } else {
+            step_end(ir, "adapt");
             ir->speculation++;
             for (int i = 0; i < node->subgraph_count; i++)
                 walk(search, node->subgraphs[i].graph, visit);

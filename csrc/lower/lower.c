@@ -1,6 +1,8 @@
 /* The walk over the graph, and the report of what cannot be converted. */
 #include "lower/lower.h"
 
+#include "ir/fuel.h"
+
 enum { STEPS_PER_VALUE = 4096 };
 
 typedef struct Walk {
@@ -12,6 +14,7 @@ typedef struct Walk {
     uint32_t last_old_id; /* values beyond it are the conversion's own */
     const Pb__Node *last_refused;
     size_t steps_left; /* ends decompositions that lead back to themselves */
+    int old_opset;     /* 0 within a cure, whose conversions are no steps of their own */
 } Walk;
 
 /* No opset between the goal and this one takes the node. 0 if no higher one does. */
@@ -133,7 +136,11 @@ static void lower_nodes(Walk *walk, Graph *graph, Node *first, const Node *end) 
         size_t edits = ir->edits;
         recognize_early_deform_conv(node);
         infer_node(node);
+        if (walk->old_opset)
+            step_begin(node);
         const char *problem = walk->steps_left ? convert(walk, node) : "it grows without end";
+        if (walk->old_opset)
+            step_end(ir, "convert");
         walk->steps_left -= walk->steps_left > 0;
         ir_tick(ir, "converting");
         if (problem) {
@@ -150,6 +157,8 @@ static void lower_nodes(Walk *walk, Graph *graph, Node *first, const Node *end) 
             lower_graph(walk, node->subgraphs[i].graph);
         ir->speculation--;
         node = node_after(node);
+        if (ir->fuel && walk->old_opset && graph == ir->graph)
+            fuel_offer_stop(ir, node, walk->old_opset);
     }
 }
 
@@ -196,6 +205,7 @@ Outcome lower_model(Ir *ir, Goal goal) {
     Walk walk = {ir, goal, functions_need_converting(ir, goal), .refusals = {.arena = ir->arena}};
     walk.steps_left = ((size_t)ir->next_id + 256) * STEPS_PER_VALUE;
     walk.last_old_id = ir->next_id;
+    walk.old_opset = ir->opset;
     size_t edits = ir->edits;
     bool changes_opset = goal.opset != ir->opset;
     /* An Identity that a replacement needs is then written in the new opset. */
@@ -212,5 +222,6 @@ Outcome lower_model(Ir *ir, Goal goal) {
         ir_note_change(ir, "convert-opset");
     if (goal.is_asked)
         set_ir_version(ir);
+    step_end_whole(ir, "convert");
     return (Outcome){.changed = changed};
 }

@@ -1,4 +1,5 @@
 /* One walk infers each node and rewrites it, so that a chain of any length collapses in one go. */
+#include "ir/fuel.h"
 #include "passes/passes.h"
 
 typedef struct Sweep {
@@ -36,8 +37,11 @@ static const char *apply_first(Sweep *sweep, Node *node) {
     if (node->fault || (node->schema && node->opset < OLDEST_OPSET) ||
         sweep->ir->edits >= sweep->edit_limit)
         return NULL;
+    step_begin(node);
     if (sweep->simplifies) {
         share_constants(&sweep->seen, node);
+        step_end_whole(sweep->ir, "simplify");
+        step_begin(node);
         if (edit_unless_worse(node, apply_merge, &sweep->seen))
             return "merge-duplicate-node";
         if (edit_unless_worse(node, apply_reuse, &sweep->seen))
@@ -66,6 +70,7 @@ static Node *visit(Sweep *sweep, Node *node) {
 
     const char *fired = apply_first(sweep, node);
     if (!fired) {
+        step_end(ir, "simplify");
         node->swept = ir->sweep_count;
         ir->speculation++;
         for (int i = 0; i < node->subgraph_count; i++)
@@ -80,6 +85,7 @@ static Node *visit(Sweep *sweep, Node *node) {
     ir_note_change(ir, fired);
     Node *next = previous ? node_after(previous) : graph->first;
     remove_unused_producers(ir, before);
+    step_end_whole(ir, "simplify");
     return next->graph ? next : node_after(next);
 }
 
@@ -129,16 +135,21 @@ const char *rewrite_node(Node *node) {
     return NULL;
 }
 
+static void prune(Ir *ir) {
+    remove_dead_code(ir->graph);
+    step_end_whole(ir, "simplify");
+}
+
 void simplify(Ir *ir) {
     Sweep *sweep = sweep_new(ir);
     sweep->simplifies = true;
     for (size_t i = 0; i < COUNT_OF(families); i++)
         add_rewrites(sweep, families[i]);
-    remove_dead_code(ir->graph);
+    prune(ir);
     for (int round = 0; round < MAX_SWEEPS; round++) {
         size_t edits = ir->edits;
         sweep_model(sweep);
-        remove_dead_code(ir->graph);
+        prune(ir);
         if (ir->edits == edits)
             break;
     }
