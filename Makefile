@@ -165,6 +165,7 @@ generate: .envs/test/ready
 	.envs/test/bin/python tools/generate_schemas.py
 	$(MAKE) core && .envs/test/bin/python tools/generate_opsets.py
 	.envs/test/bin/python tools/generate_targets.py
+	.envs/test/bin/python tools/generate_findings.py
 
 clean:
 	rm -rf build dist python/*.egg-info $(CORE)

@@ -23,6 +23,8 @@ bench: .envs/bench/ready
 	$(call bench_step,run) $(bench_models) --tools floor onnxsim onnxslim onnxscript
 	$(call bench_step,run) $(bench_models) --tools onnxfix --redo
 	$(call bench_step,timing) $(bench_models)
+	$(call bench_step,surgery) $(bench_models)
+	$(call bench_step,planted_faults)
 	$(call bench_step,scale)
 	$(call bench_step,report) --page "$(BENCH_PAGE)"
 

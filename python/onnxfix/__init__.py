@@ -30,7 +30,7 @@ __version__ = "0.1.0"
 # Each of these modules is imported on first use, since start-up is most of a typical run.
 _LAZY = {
     "._comparing": ("Comparison", "Divergence", "compare"),
-    "._explaining": ("Explanation", "explain"),
+    "._explaining": ("Cause", "Explanation", "explain"),
     "._graph": ("Graph", "Node", "Value"),
     "._info": ("Info",),
     ".torch": ("export", "patch", "register_symbolic"),
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ._comparing import Comparison as Comparison
     from ._comparing import Divergence as Divergence
     from ._comparing import compare as compare
+    from ._explaining import Cause as Cause
     from ._explaining import Explanation as Explanation
     from ._explaining import explain as explain
     from ._graph import Graph as Graph

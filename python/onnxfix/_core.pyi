@@ -1,4 +1,4 @@
-from typing import Callable, TypedDict
+from typing import Any, Callable, TypedDict
 
 _Progress = Callable[[str, int, int], object] | None
 # Given a tensor's number and a range of its bytes, returns a piece that holds the range's start: a
@@ -10,6 +10,11 @@ _Change = tuple[str, int]
 _Finding = tuple[str, int, str, str | None, str | None, str | None, int]
 _ValueInfo = tuple[str, str | None, list[int | str | None] | None]
 _Step = tuple[str, str, str | None, str | None, str | None, str | None, str | None, int, int]
+# node, op, problem, factors, bodies
+_Cost = tuple[str, str, str | None, list[int | str], list[list[_Cost]]]
+_InputUsage = tuple[
+    str, str | None, list[int | None] | None, int, int, float, float, list[int] | None
+]
 _Results = tuple[list[_Change], list[_Finding]]
 
 class _Summary(TypedDict):
@@ -21,7 +26,6 @@ class _Summary(TypedDict):
     outputs: list[_ValueInfo]
     initializers: list[str | None]
     operators: list[tuple[str, str, int]]
-    parameters: int
 
 class _Runtime(TypedDict):
     name: str
@@ -38,10 +42,33 @@ def find_stable_abi(library: bytes, /) -> bool: ...
 def finding_codes() -> list[str]: ...
 def list_lowerings() -> list[tuple[str, int, int, str | None]]: ...
 def list_runtimes() -> list[_Runtime]: ...
-def measure_weights(handle: Handle, /) -> tuple[list[tuple[str, list[int], int]], int]: ...
+def list_rules() -> list[tuple[str, int, str | None, int, str | None, str | None]]: ...
+def measure_weights(handle: Handle, /) -> tuple[list[tuple[str, int, int]], int, int]: ...
 def count_costs(
     handle: Handle, options: tuple[bytes, ...], /
-) -> tuple[list[tuple[str, str, str | None, list[int | str]]], list[tuple[str, int | None]]]: ...
+) -> tuple[list[_Cost], list[_Cost], list[tuple[str, int]]]: ...
+def cut(
+    handle: Handle, inputs: bytes | None, outputs: bytes | None, progress: _Progress, /
+) -> list[str]: ...
+def save_part(
+    handle: Handle,
+    inputs: bytes | None,
+    outputs: bytes | None,
+    types: bytes,
+    prune_inputs: bool,
+    path: bytes,
+    /,
+) -> list[str]: ...
+def survey_inputs(
+    handle: Handle, trials: tuple[tuple[bytes, bytes, int], ...], /
+) -> tuple[bool, int, list[int], float, list[_InputUsage]]: ...
+def retype(
+    handle: Handle, requests: tuple[tuple[bytes, int, int], ...], progress: _Progress, /
+) -> tuple[int, list[tuple[str, int, int]], list[str]]: ...
+def graph_request(handle: Handle, name: str, arguments: tuple[object, ...], /) -> Any: ...
+def explain_values(
+    handle: Handle, names: bytes, progress: _Progress, /
+) -> list[dict[str, Any]]: ...
 def fix_in_steps(
     handle: Handle, options: bytes, last_stop: int, wants_tail: bool, /
 ) -> list[_Step]: ...
