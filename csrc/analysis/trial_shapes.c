@@ -34,10 +34,10 @@ void infer_trial(Ir *ir, const TrialInput *inputs, size_t count) {
     infer_graph(ir->graph);
 }
 
-/* The specification lets a window find no place in its input, but runtimes do not. */
+/* Runtimes disagree about a window that is larger than its input. */
 static bool window_overhangs(const Node *node) {
     bool has_window = node->op == OP_Conv || node->op == OP_MaxPool || node->op == OP_AveragePool;
-    return has_window && node_output(node, 0) && !type_count(&node->outputs[0]->type) &&
+    return has_window && node_output(node, 0) && type_count(&node->outputs[0]->type) < 1 &&
            type_count(in_type(node, 0)) > 0;
 }
 

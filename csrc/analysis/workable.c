@@ -59,6 +59,12 @@ static bool unit_axes(Request r) {
     return found == r.count;
 }
 
+static bool grid_sizes(Request r) {
+    for (int i = 0; i < r.count; i++)
+        r.out[i] = i || !r.rank ? 2 + i : r.sizes[0];
+    return true;
+}
+
 static bool even_parts(Request r) {
     int64_t axis = node_int(r.node, "axis", 0);
     if (axis < -r.rank || axis >= r.rank)
@@ -79,6 +85,7 @@ static const struct {
     {OP_Upsample, 1, doubling_scales}, {OP_Squeeze, 1, unit_axes},
     {OP_Unsqueeze, 1, last_axes},      {OP_Slice, 3, last_axes},
     {OP_Pad, 3, last_axes},            {OP_CumSum, 1, last_axes},
+    {OP_CumProd, 1, last_axes}, {OP_AffineGrid, 1, grid_sizes},
     {OP_Split, 1, even_parts},         {OP_SplitToSequence, 1, even_parts},
     {OP_ReduceSum, 1, last_axes},      {OP_ReduceMean, 1, last_axes},
     {OP_ReduceMax, 1, last_axes},      {OP_ReduceMin, 1, last_axes},
@@ -88,11 +95,14 @@ static const struct {
 };
 
 const int64_t *workable_operand(Node *node, int index, int count) {
-    int64_t sizes[MAX_RANK], elements = type_count(in_type(node, 0));
+    int64_t sizes[MAX_RANK];
     int rank = in_rank(node, 0);
-    /* With no empty axis and a modest count, no product of sizes overflows. */
-    if (elements < 1 || elements > INT32_MAX || rank > MAX_RANK ||
-        !type_is_static(in_type(node, 0), sizes))
+    if (rank > MAX_RANK || !type_is_static(in_type(node, 0), sizes))
+        return NULL;
+    double largest_product = 1;
+    for (int i = 0; i < rank; i++)
+        largest_product *= sizes[i] ? (double)sizes[i] : 1;
+    if (largest_product > INT32_MAX)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(operands); i++)
         if (operands[i].op == node->op && operands[i].index == index) {

@@ -2,10 +2,12 @@
 
 import os
 import pickle
+import runpy
 import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -14,7 +16,7 @@ import pytest
 
 from graphs import parse
 from onnxfix import OptionError
-from onnxfix._comparing import _runners
+from onnxfix._comparing import _run_command, _runners
 from onnxfix._comparing._arrays import read_npz, restored, write_npz
 from onnxfix._comparing._runners import make_runner
 from onnxfix._validation import CannotRun, RunFailed
@@ -190,3 +192,13 @@ def test_interrupt_ends_the_command(load, monkeypatch):
         load(shell("exec sleep 60")).run({"x": X})
     assert started[0].returncode == -signal.SIGTERM
     assert not os.path.exists(started[0].args[-2])
+
+
+def test_example_locates_the_board_s_fault(capsys, monkeypatch):
+    script = Path(__file__).parents[2] / "examples" / "board_command.py"
+    serve = runpy.run_path(str(script))["serve"]
+    # Starting Python for each part would take seconds.
+    monkeypatch.setattr(_run_command, "_execute", lambda words, log: serve(*words[2:]))
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert "goes wrong at 'activation' (LeakyRelu)" in capsys.readouterr().out

@@ -68,7 +68,7 @@ class SizeSearch:
         first = len(_MULTIPLES) + 1
         for sizes in (*rounded[:first], large[0], *rounded[first:], *large[2:4]):
             yield sizes, False
-        for base in (tied, self._rounded(tied, 32), start):
+        for base in (tied, start, self._grown(tied, 224)):
             yield self._repaired(base), False
         for sizes in (*plain, *large):
             yield sizes, False
