@@ -15,9 +15,11 @@ import onnx
 import pytest
 
 from graphs import parse
+from mock_runtime import Fragile
 from onnxfix import OptionError
 from onnxfix._comparing import _run_command, _runners
 from onnxfix._comparing._arrays import read_npz, restored, write_npz
+from onnxfix._comparing._isolation import Isolated
 from onnxfix._comparing._runners import make_runner
 from onnxfix._validation import CannotRun, RunFailed
 
@@ -192,6 +194,15 @@ def test_interrupt_ends_the_command(load, monkeypatch):
         load(shell("exec sleep 60")).run({"x": X})
     assert started[0].returncode == -signal.SIGTERM
     assert not os.path.exists(started[0].args[-2])
+
+
+def test_isolated_runtime_may_crash(load):
+    loaded = load(Isolated(Fragile, "fragile", []))
+    with pytest.raises(RunFailed, match="fails in fragile: too short"):
+        loaded.run({"x": X[:1]})
+    with pytest.raises(RunFailed, match=r"fragile was ended by SIGKILL.*\n  going down"):
+        loaded.run({"x": X[:0]})
+    assert loaded.run({"x": X})["y"].tolist() == [1, -2]
 
 
 def test_example_locates_the_board_s_fault(capsys, monkeypatch):

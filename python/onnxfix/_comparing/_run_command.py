@@ -67,13 +67,13 @@ class Command(Runner):
             words = [_PLACEHOLDER.sub(lambda m: str(paths[m[1]]), word) for word in self._words]
             status = _execute(words, log)
             if status:
-                raise RunFailed(f"the command {_ending(status)}{_tail(log)}")
+                raise RunFailed(f"the command {ending(status)}{last_words(log)}")
             try:
                 if "outputs" in self._used:
                     return _checked(model, _read_archive(paths["outputs"], model))
                 return _checked(model, _read_folder(paths["output_folder"], model))
             except BadArrays as error:
-                raise CannotRun(f"the command {error}{_tail(log)}") from None
+                raise CannotRun(f"the command {error}{last_words(log)}") from None
 
 
 def _execute(words: list[str], log: IO[bytes]) -> int:
@@ -95,14 +95,14 @@ def _execute(words: list[str], log: IO[bytes]) -> int:
         raise
 
 
-def _ending(status: int) -> str:
+def ending(status: int) -> str:
     if status > 0:
         return f"failed with status {status}"
     names = {member.value: member.name for member in signal.Signals}
     return f"was ended by {names.get(-status, f'signal {-status}')}"
 
 
-def _tail(log: IO[bytes]) -> str:
+def last_words(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES))
     lines = log.read().decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
     return "; its last words:" + "".join(f"\n  {line}" for line in lines) if lines else ""

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
-from contextlib import redirect_stdout
-from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -32,9 +29,7 @@ class Tvm(Runner):
             shapes = {name: list(array.shape) for name, array in feeds.items()}
             if latest.get("shapes") != shapes:
                 latest.clear()
-                # It prints where a conversion fails, and warns of each name that it respells.
-                with self._loading(), warnings.catch_warnings(), redirect_stdout(StringIO()):
-                    warnings.simplefilter("ignore")
+                with self._loading():
                     latest.update(run=compile_model(model.path, shapes), shapes=shapes)
             return self._by_position(model, latest["run"](feeds))
 

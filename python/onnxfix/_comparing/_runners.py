@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable
+from functools import partial
 from importlib import util
 from typing import Any
 
 from .._errors import OptionError
 from .._validation import CannotRun
+from ._isolation import Isolated
 from ._run_command import Command
 from ._run_function import Function
 from ._run_onnxruntime import OnnxRuntime
@@ -21,8 +23,8 @@ __all__ = ["Command", "Loaded", "Runner", "make_runner"]
 # Each runtime's class, and for each module that it needs, the package that has it.
 _RUNTIMES: dict[str, tuple[Callable[[str, list[str]], Runner], dict[str, str]]] = {
     "onnxruntime": (OnnxRuntime, {"onnxruntime": "onnxruntime"}),
-    "openvino": (OpenVino, {"openvino": "openvino"}),
-    "tvm": (Tvm, {"tvm": "apache-tvm", "onnx": "onnx"}),
+    "openvino": (partial(Isolated, OpenVino), {"openvino": "openvino"}),
+    "tvm": (partial(Isolated, Tvm), {"tvm": "apache-tvm", "onnx": "onnx"}),
 }
 
 

@@ -22,7 +22,7 @@ _MULTIPLES = (2, 8, 32, 64)
 _LARGE = (128, 224, 512, 1024, 16000)
 _MOST_INPUT_ELEMENTS = 1 << 24
 _MOST_VALUE_ELEMENTS = 1 << 26
-_MOST_REPAIR_TRIALS = 150
+_MOST_REPAIR_TRIALS = 100
 
 
 class SizeSearch:
@@ -36,7 +36,6 @@ class SizeSearch:
         self._number = number
         self._is_cached = is_cached
         self._surveys: dict[tuple[tuple[int, ...], ...], Survey] = {}
-        self._trials_left = _MOST_REPAIR_TRIALS
 
     def candidates(self) -> Iterator[tuple[Shapes, Survey]]:
         """Shapes to try in a runtime, the most telling first."""
@@ -113,6 +112,7 @@ class SizeSearch:
 
     def _repaired(self, sizes: Sizes) -> Sizes:
         """Change one size at a time, as long as that gets inference further."""
+        trials_left = _MOST_REPAIR_TRIALS
         while True:
             shapes = self._axes.shapes(sizes)
             if shapes is None or self._is_huge(shapes) or self._survey(shapes).fits:
@@ -122,8 +122,8 @@ class SizeSearch:
                 trial = self._axes.shapes(changed)
                 if trial is None or self._is_huge(trial):
                     continue
-                self._trials_left -= 1
-                if self._trials_left < 0:
+                trials_left -= 1
+                if trials_left < 0:
                     return sizes
                 if self._survey(trial).progress > stuck.progress:
                     sizes = changed
