@@ -17,17 +17,19 @@ import onnx
 import onnxruntime
 
 
-def run_on_board(model_path, feeds):
+def run_on_board(model_path: str, feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The board that we pretend to have ignores the slope of LeakyRelu."""
     model = onnx.load(model_path)
     for node in model.graph.node:
         if node.op_type == "LeakyRelu":
             node.ClearField("attribute")
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    return {info.name: array for info, array in zip(session.get_outputs(), session.run(None, feeds))}
+    return {
+        info.name: array for info, array in zip(session.get_outputs(), session.run(None, feeds))
+    }
 
 
-def serve(model_path, inputs_path, outputs_path):
+def serve(model_path: str, inputs_path: str, outputs_path: str) -> None:
     with np.load(inputs_path) as inputs:
         outputs = run_on_board(model_path, dict(inputs))
     # np.savez(outputs_path, **outputs) does the same, unless a value is called "file".
@@ -37,7 +39,7 @@ def serve(model_path, inputs_path, outputs_path):
                 np.save(file, array)
 
 
-def demonstrate():
+def demonstrate() -> None:
     import onnxfix
 
     model = onnx.parser.parse_model("""

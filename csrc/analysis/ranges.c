@@ -10,6 +10,7 @@ enum { MAX_VISITS = 4, MAX_OFFSETS = 4096, MAX_OPERAND_LENGTH = 64, MASKING_SCAL
 typedef struct Path {
     Value *value;
     double scale, least, most;
+    bool is_clamped; /* or some were replaced on the way, so that any sign may be safe */
 } Path;
 
 typedef struct Search {
@@ -144,7 +145,7 @@ static const Demand demands[] = {
 static void narrow(Search *search, Path path, unsigned roles, double low, double high) {
     InputRange *range = &search->range;
     double a = (low - path.least) / path.scale, b = (high - path.most) / path.scale;
-    if (low - path.least > high - path.most)
+    if (low - path.least > high - path.most || (path.is_clamped && !roles))
         return;
     low = fmin(a, b);
     high = fmax(a, b);
@@ -220,11 +221,11 @@ static bool constant_bounds(const Value *value, double *least, double *most) {
 
 static Path scaled(Path path, double factor) {
     double a = path.least * factor, b = path.most * factor;
-    return (Path){path.value, path.scale * factor, fmin(a, b), fmax(a, b)};
+    return (Path){path.value, path.scale * factor, fmin(a, b), fmax(a, b), path.is_clamped};
 }
 
 static Path shifted(Path path, double least, double most) {
-    return (Path){path.value, path.scale, path.least + least, path.most + most};
+    return (Path){path.value, path.scale, path.least + least, path.most + most, path.is_clamped};
 }
 
 static void follow_arithmetic(Search *search, Path path, const Node *node, int index) {
@@ -261,29 +262,28 @@ static void follow_out(Search *search, Path path, const Node *owner, int index) 
 static bool keeps_elements(const Node *node, int index, Path path) {
     switch (node->op) {
     case OP_Concat:
-    case OP_Min:
-    case OP_Max:
         return true;
     case OP_Where: /* In `where(i < 0, i + n, i)`, the sum is not taken for valid indices. */
         return index > 0 && path.most == 0;
     case OP_Cast:
     case OP_CastLike:
     case OP_Identity:
-    case OP_Clip:
-    case OP_Abs:
-    case OP_Relu:
     case OP_Floor:
     case OP_Ceil:
     case OP_Round:
     case OP_Pad:
-    case OP_ReduceMax:
-    case OP_ReduceMin:
     case OP_OptionalGetElement:
     case OP_SequenceAt:
         return index == 0;
     default:
         return index == 0 && node_has_flag(node, RULE_MOVES | RULE_RESHAPES);
     }
+}
+
+static bool clamps(const Node *node, int index) {
+    return node->op == OP_Min || node->op == OP_Max ||
+           (!index && (node->op == OP_Clip || node->op == OP_Abs || node->op == OP_Relu ||
+                       node->op == OP_ReduceMax || node->op == OP_ReduceMin));
 }
 
 static void follow_use(Search *search, Path path, Node *node, int index) {
@@ -294,6 +294,7 @@ static void follow_use(Search *search, Path path, Node *node, int index) {
     meet_demands(search, path, node, index);
     if (node->op == OP_Cast && node_int(node, "to", 0) == DT_BOOL)
         search->range.roles |= ROLE_MASK;
+    path.is_clamped |= clamps(node, index);
     if (node->op == OP_Call)
         follow_into(search, path, node->body, index);
     else if (node->op == OP_Scan || (node->op == OP_Loop && index >= 2))
@@ -304,7 +305,7 @@ static void follow_use(Search *search, Path path, Node *node, int index) {
         follow(search, scaled(path, -1), node_output(node, 0));
     else if (node->op == OP_Not)
         follow(search, shifted(scaled(path, -1), 1, 1), node_output(node, 0));
-    else if (keeps_elements(node, index, path))
+    else if (clamps(node, index) || keeps_elements(node, index, path))
         for (int i = 0; i < node->output_count; i++)
             follow(search, path, node->outputs[i]);
 }

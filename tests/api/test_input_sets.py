@@ -36,7 +36,9 @@ def renamed(model, **dims):
 
 
 LOOK_UP = "y = Gather(table, j)"
-BRANCH = f"g () => (float[] y) {{ j = Identity(i) {LOOK_UP} }}"
+ARM = "g () => (float[] r) { j = Identity(i) r = Gather(table, j) }"
+BODY = """g (int64 step, bool go, int64[n, 2] old) => (bool on, int64[n, 2] new) {
+    on = Identity(go) new = Identity(old) }"""
 
 
 @pytest.mark.parametrize(
@@ -55,12 +57,8 @@ BRANCH = f"g () => (float[] y) {{ j = Identity(i) {LOOK_UP} }}"
         ("int64", "y = GatherND(table, i)", (0, 2)),
         ("int64", "y = OneHot(i, two, pair)", (0, 1)),
         ("int64", "y = local.Embed(table, i)", (0, 49)),
-        (
-            "int64",
-            f"c = Less(two, two) z = If(c) <then_branch={BRANCH}, else_branch={BRANCH}>"
-            " y = Neg(z)".replace("y)", "r)").replace("y = Gather", "r = Gather"),
-            (0, 49),
-        ),
+        ("int64", f"c = Less(two, two) y = If(c) <then_branch={ARM}, else_branch={ARM}>", (0, 49)),
+        ("int64", f"j = Loop(two, , i) <body={BODY}> {LOOK_UP}", (0, 49)),
     ],
 )
 def test_indices_span_the_smallest_table(dtype, body, bounds):
@@ -126,6 +124,11 @@ def test_operands_work_at_once(inputs, body):
         (y,) = session(model).run(None, feeds)
         assert y.size
         assert np.isfinite(y).all()
+
+
+def test_numbers_keep_both_signs_where_the_model_guards_itself():
+    model = parse("(float[50] x) => (float[50] y) { a = Abs(x) y = Sqrt(a) }")
+    assert all(feeds["x"].min() < 0 for feeds in generate(model))
 
 
 def test_lengths_end_among_the_positions():

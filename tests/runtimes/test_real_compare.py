@@ -46,8 +46,14 @@ def transformer():
             mixed = MatMul(weights, x)
             total = Add(x, mixed)
             y = LayerNormalization(total, gain, shift) }""",
-        **{"table": (100, 8), "wq": (8, 8), "wk": (8, 8), "gain": (8,), "shift": (8,)},
-        **{"one": 1.0, "low": -1e4, "axes": [1]},
+        table=(100, 8),
+        wq=(8, 8),
+        wk=(8, 8),
+        gain=(8,),
+        shift=(8,),
+        one=1.0,
+        low=-1e4,
+        axes=[1],
     )
 
 

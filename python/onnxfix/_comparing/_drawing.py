@@ -61,7 +61,9 @@ def _numbers(random: Any, recipe: Recipe, shape: tuple[int, ...], style: str) ->
     if math.isinf(low) and math.isinf(high):
         if style == GENTLE:
             return random.uniform(0.1, 1, shape)
-        return random.standard_normal(shape, np.float64 if recipe.dtype.itemsize > 4 else np.float32)
+        return random.standard_normal(
+            shape, np.float64 if recipe.dtype.itemsize > 4 else np.float32
+        )
     if math.isinf(low):
         low = high - _USUAL_SPAN
     return random.uniform(low, low + _USUAL_SPAN if math.isinf(high) else high, shape)

@@ -112,7 +112,9 @@ def _checked(name: str, value: Any, declared: Declared) -> Any:
     wanted = numpy_type(dtype, name)
     is_text = array.dtype.kind == "O" and all(isinstance(item, str) for item in array.flat)
     if (array.dtype.kind == "O") != is_text or is_text != (dtype == "string"):
-        raise OptionError(f"the input '{name}' is {dtype}, not {'text' if is_text else array.dtype}")
+        raise OptionError(
+            f"the input '{name}' is {dtype}, not {'text' if is_text else array.dtype}"
+        )
     if array.dtype == wanted:
         return array
     # Python's own floats have no width to keep.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,8 @@ class _Generator:
     def complete(self, known: Values, number: int) -> Values:
         if all(name in known for name in self.required):
             return known
-        failure, tried, with_nan = None, 0, []
-        for feeds, style in self._candidates(known, number):
-            tried += 1
+        failure, with_nan = None, []
+        for feeds, style in islice(self._candidates(known, number), _MOST_RUNS):
             try:
                 outputs = self._runs(feeds)
             except RunFailed as error:
@@ -111,7 +111,7 @@ class _Generator:
                     self._styles.sort(key=lambda other: other != style or style != INVERTED)
                     return feeds
                 with_nan.append(feeds)
-            if tried == _MOST_RUNS or len(with_nan) == _MOST_RUNS_WITH_NAN:
+            if len(with_nan) == _MOST_RUNS_WITH_NAN:
                 break
         if with_nan:
             self._avoids_nan = False
@@ -119,7 +119,7 @@ class _Generator:
             return with_nan[0]
         raise _NoInputs(
             f"no generated inputs suit the model; give some with --inputs, or guide the search with"
-            f" --input-shape and --input-range. At first, {failure or 'no sizes fit their formulas'}"
+            f" --input-shape and --input-range. At first, {failure or 'no sizes fit'}"
         )
 
     def switches(self, known: Values, number: int) -> dict[str, int]:
@@ -157,7 +157,7 @@ class _Generator:
 
     def _axes(self, known: Values) -> Axes:
         pinned = {name: shape for name, shape in self._shapes.items() if name in self.required}
-        declared = []
+        declared: list[list[ValueInfo]] = []
         for inputs, usages in zip(self._interfaces, self._usages):
             declared.append([])
             for value in inputs:

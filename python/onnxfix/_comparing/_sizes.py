@@ -91,7 +91,9 @@ class SizeSearch:
         """Batches get one size, and so do other axes in the same place."""
         first: dict[object, int] = {}
         return {
-            symbol: first.setdefault(BATCH if kind == BATCH else (kind, place(symbol)), sizes[symbol])
+            symbol: first.setdefault(
+                BATCH if kind == BATCH else (kind, place(symbol)), sizes[symbol]
+            )
             for symbol, kind in self._axes.kinds.items()
         }
 
