@@ -83,6 +83,13 @@ CASES = {
         upsampling(""),
         upsampling("<float[n, 1, 4, 4] r>"),
     ),
+    "lossy-index": (
+        "warning",
+        "y",
+        "--input x:int32",
+        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2050,)),
+        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2049,)),
+    ),
     "unknown-shape": (
         "note",
         "a",
