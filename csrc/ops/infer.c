@@ -179,7 +179,7 @@ static int dtype_by_readers(const Value *value, int *visits_left) {
 }
 
 /* The nodes after a plugin can be judged and cured only if their element type is known. */
-static void type_plugin_output(Value *value) {
+void type_plugin_output(Value *value) {
     int visits_left = MAX_FIXED_SEARCH;
     value->type.dtype = dtype_by_readers(value, &visits_left);
     if (value->type.dtype)

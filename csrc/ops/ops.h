@@ -68,6 +68,8 @@ void infer_initializers(Graph *graph);
 void infer_node(Node *node);
 /* The type that the file declares, as far as it can be believed. */
 Type declared_type(const Value *value, bool with_sizes);
+/* Gives a value of unknown type the element type that its readers force on it, if any. */
+void type_plugin_output(Value *value);
 /* Gives each NULL dimension of a tensor a fresh one. */
 void complete_type(Ir *ir, Type *type);
 /* Marks the node as faulty if it breaks its schema. */

@@ -89,9 +89,12 @@ static Type seen_type(const Cut *cut, const SeenType *seen) {
     return tensor_type(dtype, rank, dims);
 }
 
-/* Inference says nothing after a conflict, but the file may. */
+/* Where inference says nothing, the value's readers may, or after a conflict the file. */
 static Type best_type(const Value *value) {
-    Type type = value->type;
+    Value typed = *value;
+    if (!typed.type.dtype && !typed.type.dims && typed.type.kind <= TYPE_TENSOR)
+        type_plugin_output(&typed);
+    Type type = typed.type;
     if (value->producer && value->producer->fault && value->declared) {
         Type declared = declared_type(value, true);
         type = declared.kind ? declared : type;

@@ -294,11 +294,18 @@ def test_values_of_custom_operators_have_the_declared_type():
     assert_close(run(cut(model, "b"), {"b": X}), [np.maximum(X, 0)])
 
 
+def test_an_undeclared_value_has_the_type_that_its_readers_need():
+    model = onnxfix.load(custom())
+    assert "the rank of 'b' is unknown" in cut_with_notes(model, "b", None)[0]
+    assert model.inputs == [("b", "float32", None)]
+    assert_close(run(onnx.load_from_string(model.to_bytes()), {"b": X}), [np.maximum(X, 0)])
+
+
 def test_unknown_types_and_ranks_are_not_invented():
-    notes = cut_with_notes(onnxfix.load(custom()), None, "b")
-    assert notes == ["the type of 'b' is unknown, which onnx.checker does not accept"]
     opaque = parse("(float[2] x) => (int64[?] y) { b = my.Plugin(x) y = Shape(b) }", domains=["my"])
     assert "element type is unknown" in refusal(opaque, "b")
+    notes = cut_with_notes(onnxfix.load(opaque), None, "b")
+    assert notes == ["the type of 'b' is unknown, which onnx.checker does not accept"]
     squeezed = parse("(float[n, m] x) => (float[] y) { a = Squeeze(x) y = Neg(a) }")
     part = cut(squeezed, "a", check=False)
     assert shapes(part)["a"] is None
