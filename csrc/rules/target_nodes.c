@@ -61,11 +61,9 @@ static bool would_be_cured(const Checker *checker, const Node *node, Effect effe
     return !leftover || is_worse(effect, leftover->effect);
 }
 
-static void check_node(Checker *checker, Node *node) {
+static void report_obstacles(Checker *checker, Node *node, Obstacles found) {
     const Target *target = node_ir(node)->target;
     Effect effect = effect_of(checker->rule);
-    Obstacles found =
-        target && !checker->is_in_plugin ? find_obstacles(target, node) : (Obstacles){0};
     for (size_t i = 0; i < found.count; i++) {
         if (found.items[i]->effect != effect)
             continue;
@@ -76,6 +74,21 @@ static void check_node(Checker *checker, Node *node) {
         /* Such a model still works, so only what fix can improve fails a check. */
         if (effect <= ON_CPU && !finding->fixable)
             finding->severity = ONNXFIX_NOTE;
+    }
+}
+
+/* For all four rules, since judging a node is most of the work of a check. */
+static void check_node(Checker *checker, Node *node) {
+    static const Rule *const rules[] = {&target_refuses_rule, &target_wrong_result_rule,
+                                        &target_cpu_fallback_rule, &target_risk_rule};
+    const Target *target = node_ir(node)->target;
+    /* A check has looked for an obstacle already, and comes with a prognosis if there is one. */
+    if (!target || checker->is_in_plugin || !(checker->is_fixed || checker->prognosis))
+        return;
+    Obstacles found = find_obstacles(target, node);
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        checker->rule = rules[i];
+        report_obstacles(checker, node, found);
     }
 }
 
@@ -120,7 +133,6 @@ const Rule target_wrong_result_rule = {
     .code = "target-wrong-result",
     .severity = ONNXFIX_ERROR,
     .fixable_when = "where it has an exact rewrite",
-    .check_node = check_node,
     .check_graph = check_interface,
     .explanation =
         "The runtime takes the node without complaint and computes something else than ONNX "
@@ -133,7 +145,6 @@ const Rule target_cpu_fallback_rule = {
     .severity = ONNXFIX_WARNING,
     .severities = "warning or note",
     .fixable_when = "where it has an exact rewrite",
-    .check_node = check_node,
     .check_graph = check_interface,
     .explanation =
         "The node runs, but on the CPU rather than the accelerator, which costs time. It is a "
@@ -145,7 +156,6 @@ const Rule target_risk_rule = {
     .severity = ONNXFIX_WARNING,
     .severities = "warning or note",
     .fixable_when = "where it has an exact rewrite",
-    .check_node = check_node,
     .check_graph = check_interface,
     .explanation =
         "The node works with the runtime's usual settings, but fails with others or draws a "
