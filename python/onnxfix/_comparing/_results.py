@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._errors import Error, SaveError
 
@@ -71,6 +72,11 @@ class Comparison:
     first: Divergence | None = None
     notes: list[str] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
+    runtimes: tuple[str, str] = ("onnxruntime", "onnxruntime")
+    rtol: float | None = None
+    atol: float | None = None
+    _feeds: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    _random: list[str] = field(default_factory=list, repr=False, compare=False)
     _save_repro: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
