@@ -45,16 +45,16 @@ class Step(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.node.name or f"#{self.position}"
+        return self.node.name
 
     def origin(self) -> dict[str, Any]:
         """The fields of a Row that say where it comes from."""
         node = self.node
         return {
-            "node": node.name or None,
+            "node": node.name,
             "op": self.op,
-            "module": node.module or None,
-            "source": node.source or None,
+            "module": node.module,
+            "source": node.source,
             "position": self.position,
         }
 
@@ -70,13 +70,8 @@ def is_random(node: Node) -> bool:
     if node.op == "Dropout":
         training = node.inputs[2] if len(node.inputs) > 2 else None
         return training is not None and (not training.is_constant or bool(training.constant))
-    inner = (inner for graph in _subgraphs(node) for inner in graph.nodes)
+    inner = (inner for graph in node.subgraphs for inner in graph.nodes)
     return node.op in _RANDOM or any(map(is_random, inner))
-
-
-def _subgraphs(node: Node) -> Iterable[Any]:
-    graphs: Any = node.subgraphs
-    return graphs.values() if hasattr(graphs, "values") else graphs
 
 
 def _names(values: Iterable[Any]) -> list[str]:

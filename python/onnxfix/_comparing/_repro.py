@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,8 @@ from .._model import Model
 from ._arrays import write_npz
 from ._locating import Locator, last_where
 from ._measuring import judge
+from ._run_command import Command
+from ._run_function import Function
 from ._side import FAILURES, Values
 
 if TYPE_CHECKING:
@@ -88,10 +91,11 @@ class Repro:
         """The words that choose the runtimes, and advice if a command line cannot."""
         words, advice = [], []
         for letter, trace in zip("AB", (self._locator.a, self._locator.b)):
-            spec = trace.side.spec
-            if spec is None:
-                advice.append(f"{letter} ran in the Python function {trace.side.runner.name}.")
-            words += ["--runtime", spec or f"<{letter}'s command>"]
+            runner = trace.side.runner
+            spec = shlex.join(runner._words) if isinstance(runner, Command) else runner.name
+            if isinstance(runner, Function):
+                advice.append(f"{letter} ran in the Python function {spec}; put a command for it.")
+            words += ["--runtime", spec]
         return [] if words[1::2] == ["onnxruntime"] * 2 else words, advice
 
     def _write_failure(self, folder: str, feeds: Values) -> list[str] | None:
@@ -186,8 +190,6 @@ def _is_ours(folder: str) -> bool:
 
 def _publish(staged: str, folder: str) -> None:
     """Replace an earlier reproduction, and no other file."""
-    import shutil
-
     names = sorted(os.listdir(staged), key=_NOTE.__ne__)
     usual = ["a.onnx", "b.onnx", "inputs.npz", "expected.npz", "actual.npz"]
     present = [n for n in dict.fromkeys(names + usual) if os.path.lexists(os.path.join(folder, n))]

@@ -22,7 +22,7 @@ from ._repro import Repro
 from ._results import Comparison, Divergence, Row
 from ._runner import quoted
 from ._runners import make_runner
-from ._side import FAILURES, Progress, Side, Trace, Values
+from ._side import FAILURES, Progress, Side, Trace, Values, one_line
 from ._summary import summarize
 from ._ties import CHOOSERS
 
@@ -105,7 +105,7 @@ class _Search:
             label += f" on {runner.name}" if runners[0].name != runners[1].name else ""
             self._sides.append(Side(label, path, runner, self.folder, megabytes * 1e6))
         self.a, self.b = self._sides
-        self.interface = Interface(self.a.model, self.b.model)
+        self.interface = Interface(self.a.model, self.b.model, self.request.inputs)
         types = [info.dtype or "" for side in self._sides for info in side.model.outputs]
         coarsest = max((t for t in types if "float" in t), key=tolerances, default="float32")
         self.tolerance = Tolerance(self.request.rtol, self.request.atol, coarsest)
@@ -169,7 +169,7 @@ class _Search:
             loaded = self.a.runner.load(self.a.path)
             for feeds in input_sets(
                 self.a.model,
-                self.b.model,
+                self.b.model if self.interface.b_has_own_inputs else self.a.model,
                 runs,
                 given=request.inputs,
                 shapes=request.input_shapes,
@@ -193,7 +193,7 @@ class _Search:
                 results = loaded.run(run.b_feeds)
             except FAILURES as error:
                 for failed in [run] if loaded else self.runs:
-                    failed.failure = str(error)
+                    failed.failure = one_line(error)
                 if loaded is None:
                     return
             else:

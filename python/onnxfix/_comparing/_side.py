@@ -69,7 +69,7 @@ class Side:
         try:
             self.run_part(feeds, outputs)
         except FAILURES as error:
-            return str(error)
+            return one_line(error)
         return None
 
 
@@ -105,7 +105,7 @@ class Trace:
             self._run_steps(steps)
         except FAILURES as error:
             if len(steps) == 1:
-                return Failure(steps[0], str(error))
+                return Failure(steps[0], one_line(error))
         else:
             return None
         half = len(steps) // 2
@@ -171,6 +171,10 @@ class Trace:
         """Whether the runtime takes a part without any of the model's nodes."""
         feeds = dict(list(self.feeds.items())[:1])
         return not feeds or self.side.failure_of(feeds, list(feeds)) is None
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
 
 
 def converted(value: Any, dtype: Any) -> Any:

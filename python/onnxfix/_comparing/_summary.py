@@ -17,10 +17,9 @@ def _shapes(shapes: dict[str, tuple[int, ...]]) -> str:
 
 
 def _about(first: Divergence) -> list[str]:
-    node = f"{first.op} '{first.node}'" if first.node else f"the {first.op} at node {first.position}"
     places = [f"module {first.module}" if first.module else None, first.source]
     where = f" ({', '.join(filter(None, places))})" if any(places) else ""
-    sentences = [f"{_HEADINGS[first.kind]} at {node}{where}."]
+    sentences = [f"{_HEADINGS[first.kind]} at {first.op} '{first.node}'{where}."]
     if first.kind == "failure":
         sentences.append(f"Computing '{first.name}': {first.problem}")
     else:
