@@ -1,0 +1,175 @@
+"""Which value is blamed."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from small_models import bert, chain, resnet, rewriting, round_to_half, run_file, scaled
+
+import onnxfix
+from graphs import parse
+from onnxfix import compare
+
+sys.path.append(str(Path(__file__).parents[2]))
+from benchmarks.planted_faults import false_alarms, trials
+
+X = {"x": np.random.default_rng(0).standard_normal((6, 8)).astype("f")}
+IMAGES = {"r0": np.random.default_rng(0).standard_normal((2, 4, 6, 6)).astype("f")}
+TOKENS = {"ids": np.arange(12).reshape(2, 6), "mask": np.arange(12).reshape(2, 6) < 10}
+
+
+@pytest.mark.parametrize(("build", "feeds"), [(resnet, IMAGES), (bert, TOKENS)])
+def test_planted_faults_are_located_and_equal_models_raise_no_alarm(build, feeds, tmp_path):
+    path = tmp_path / "original.onnx"
+    onnx.save(build(), path)
+    assert [trial for trial in trials(path, [feeds], 20, 0) if trial.outcome == "missed"] == []
+    assert not any(false_alarms(path, feeds).values())
+
+
+def test_a_subtle_fault_is_found_where_it_enters():
+    text = "(float[n, 8] x) => (float[n, 8] y) { a = Mul(x, k) b = Mul(a, far) y = Sin(b) }"
+    a = parse(text, k=1.0, far=100.0)
+    result = compare(a, scaled(a, "k", 1.0002), inputs=X)
+    assert (result.first.name, result.first.kind, result.first.weights) == ("a", "break", ("k",))
+    assert [row.differs for row in result.values] == [False, False, True]
+
+
+def test_a_differing_attribute_is_named():
+    a, b = (chain("Relu(b)", f"LeakyRelu<alpha = {alpha}>(b)") for alpha in (0.1, 0.2))
+    assert "The attribute alpha is 0.2 in B, and 0.1 in A." in compare(a, b, inputs=X).summary
+
+
+@pytest.mark.parametrize("leak", [0.0, 1e-5])
+def test_a_masked_fault_is_not_blamed(leak):
+    text = """(float[n, 8] x) => (float[n, 8] y) {
+        a = Add(x, shift) p = Softmax(a) l = Mul(a, leak) s = Add(p, l) y = Mul(s, k) }"""
+    a, b = parse(text, shift=1.0, leak=leak, k=2.0), parse(text, shift=2.0, leak=leak, k=2.2)
+    result = compare(a, b, inputs=X)
+    assert result.first.name == "y"
+    assert result.notes == ["Earlier differences do not account for the outputs: 'a'."]
+
+
+def test_the_first_of_two_faults_is_blamed():
+    b = scaled(scaled(chain(), "w1", 1.01), "w2", 3)
+    assert compare(chain(), b, inputs=X).first.name == "a"
+
+
+def test_a_fused_value_is_not_mistaken_for_its_namesake():
+    fused = onnxfix.load(resnet())
+    fused.fix()
+    b = onnx.load_from_string(fused.to_bytes())
+    assert "BatchNormalization" not in [node.op_type for node in b.graph.node]
+    for node in b.graph.node:  # Other tools keep the convolution's name.
+        for names in (node.input, node.output):
+            names[:] = [f"c{name[1]}" if name in ("n0", "n1", "n2") else name for name in names]
+    assert compare(resnet(), scaled(b, "v1", 1.01), inputs=IMAGES).first.name == "d1"
+    weight = next(node.input[1] for node in b.graph.node if node.output[0] == "c1")
+    first = compare(resnet(), scaled(b, weight, 1.01), inputs=IMAGES).first
+    assert (first.name, first.name_in_b) == ("n1", "c1")
+
+
+def test_another_layout_is_not_blamed():
+    text = "(float[8, 8] x) => (float[8, 8] y) {{ {} a = Relu({}) b = Exp(a) c = Mul(b, k) {} }}"
+    a = parse(text.format("", "x", "y = Identity(c)"), k=2.0)
+    b = parse(text.format("t = Transpose(x)", "t", "y = Transpose(c)"), k=3.0)
+    result = compare(a, b)
+    assert result.first.name in ("c", "y")
+    assert "c" in result.first.nodes
+    assert "The fault lies between 'x' and" in str(result)
+
+
+def test_a_value_that_means_something_else_is_not_blamed():
+    text = "(float[n, 8] x) => (float[n, 8] y) { a = Mul(x, j) b = Mul(a, k) y = Add(b, m) }"
+    # B moves a factor from one node to the next, and has a small fault in the first of them too.
+    a, b = parse(text, j=2.0, k=3.0, m=1.0), parse(text, j=3.0, k=2.0, m=1.5)
+    assert compare(a, b, inputs=X).first.name == "y"
+
+
+def test_drift_is_told_from_a_break():
+    board = rewriting(round_to_half)
+    result = compare(chain(), runtime=board, inputs=X)
+    assert result.first.kind == "drift"
+    assert result.first.name == next(row.name for row in result.values if row.differs)
+    assert len(result.first.contributors) == 3
+    first = compare(chain(), scaled(chain(), "w2", 1.02), runtime=board, inputs=X).first
+    assert (first.kind, first.name) == ("break", "d")
+
+
+def test_quantization_drifts():
+    pair = "q = QuantizeLinear(b, step, z) r = DequantizeLinear(q, step, z) c = Relu(r)"
+    b = chain("c = Relu(b)", pair, step=0.08, z=np.int8(0))
+    assert compare(chain(), b, inputs=X).first.kind == "drift"
+
+
+def test_an_overflow_is_a_break():
+    a = parse("(float[n, 8] x) => (float[n, 8] y) { s = Mul(x, k) y = Div(s, k) }", k=6e4)
+    text = """(float[n, 8] x) => (float[n, 8] y) {
+        h = Cast<to = 10>(x) s = Mul(h, k) d = Div(s, k) y = Cast<to = 1>(d) }"""
+    first = compare(a, parse(text, k=np.float16(6e4)), inputs=X).first
+    assert (first.kind, first.name) == ("break", "s")
+    assert first.problem.startswith("overflows float16")
+
+
+def fuse_wrongly(graph):
+    shown = {output.name for output in graph.output}
+    for first, second in zip(graph.node, graph.node[1:]):
+        if (first.op_type, second.op_type) == ("Add", "Relu") and first.output[0] not in shown:
+            second.op_type = "Abs"
+
+
+def test_a_fusion_bug_is_found_by_bisection(tmp_path):
+    result = compare(chain(), runtime=rewriting(fuse_wrongly), inputs=X)
+    assert (result.first.name, result.first.nodes) == ("c", ("b", "c"))
+    assert "bisecting" in str(result)
+    result.save_repro(tmp_path)
+    assert [node.op_type for node in onnx.load(tmp_path / "b.onnx").graph.node] == ["Add", "Relu"]
+
+
+def test_the_node_that_b_cannot_load_is_located(tmp_path):
+    result = compare(chain(), chain("Tanh", "Nothing"), inputs=X)
+    assert (result.matches, result.first.kind, result.first.op) == (False, "failure", "Nothing")
+    result.save_repro(tmp_path)
+    assert len(onnx.load(tmp_path / "b.onnx").graph.node) == 1
+
+
+def test_a_failure_of_two_nodes_together():
+    def refuse(graph):
+        before = graph.SerializeToString()
+        fuse_wrongly(graph)
+        assert graph.SerializeToString() == before
+
+    first = compare(chain(), runtime=rewriting(refuse), inputs=X).first
+    assert (first.kind, first.nodes) == ("failure", ("b", "c"))
+
+
+def test_a_wrong_shape_is_blamed_for_the_failure_that_follows():
+    a, b = (chain("Relu(b)", f"Transpose<perm = {perm}>(b)") for perm in ([0, 1], [1, 0]))
+    result = compare(a, b, inputs=X)
+    assert (result.first.kind, result.first.name) == ("break", "c")
+    assert "B then fails at MatMul" in str(result)
+
+
+def test_a_fault_in_a_subgraph_is_blamed_on_its_node():
+    text = """(float[n, 8] x) => (float[n, 8] y) { a = Relu(x) b = If(on) <
+        then_branch = t () => (float[n, 8] p) { p = Mul(a, k) },
+        else_branch = e () => (float[n, 8] q) { q = Neg(a) }> y = Exp(b) }"""
+    a, b = (parse(text, on=np.array(True), k=k) for k in (1.0, 1.1))
+    assert compare(a, b, inputs=X).first.op == "If"
+
+
+def test_little_memory_gives_small_parts_and_the_same_result():
+    sizes = []
+
+    def board(path, feeds):
+        sizes.append(len(onnx.load(path).graph.node))
+        return run_file(path, feeds)
+
+    a, b = resnet(), scaled(resnet(), "w1", 1.01)
+    roomy = compare(a, b, runtime=board, inputs=IMAGES)
+    assert len(sizes) <= 6
+    sizes.clear()
+    tight = compare(a, b, runtime=board, inputs=IMAGES, memory=0.01)
+    assert max(sizes[1:]) <= 4
+    assert (tight.first, tight.values) == (roomy.first, roomy.values)
