@@ -106,8 +106,8 @@ def test_quantization_drifts():
 def test_an_overflow_is_a_break():
     a = parse("(float[n, 8] x) => (float[n, 8] y) { s = Mul(x, k) y = Div(s, k) }", k=6e4)
     text = """(float[n, 8] x) => (float[n, 8] y) {
-        h = Cast<to = 10>(x) s = Mul(h, k) d = Div(s, k) y = Cast<to = 1>(d) }"""
-    first = compare(a, parse(text, k=np.float16(6e4)), inputs=X).first
+        s = Mul(x, k) h = Cast<to = 10>(s) w = Cast<to = 1>(h) y = Div(w, k) }"""
+    first = compare(a, parse(text, k=6e4), inputs=X).first
     assert (first.kind, first.name) == ("break", "s")
     assert first.problem.startswith("overflows float16")
 
@@ -171,5 +171,5 @@ def test_little_memory_gives_small_parts_and_the_same_result():
     assert len(sizes) <= 6
     sizes.clear()
     tight = compare(a, b, runtime=board, inputs=IMAGES, memory=0.01)
-    assert max(sizes[1:]) <= 4
+    assert max(sizes[1:]) < sizes[0] / 3
     assert (tight.first, tight.values) == (roomy.first, roomy.values)

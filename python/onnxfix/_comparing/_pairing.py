@@ -72,7 +72,9 @@ class Pairing:
             report(step.index, len(self.b.flow.steps))
             for name in step.outputs:
                 if name in self.b.values and fixed.get(name) in self.a.values:
-                    self._add(name, fixed[name], self.gap(self.b.values[name], fixed[name]))
+                    got, other = self.b.values[name], fixed[name]
+                    excess = self.tolerance.of_output(got, self.a.values[other]).excess
+                    self._add(name, other, self.gap(got, other)._replace(excess=excess))
                 elif name in self.b.values.types:
                     self._pair(name, step)
 

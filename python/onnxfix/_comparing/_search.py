@@ -81,7 +81,7 @@ def search(a: Any, b: Any, runtime: Any, request: Request) -> Comparison:
 
 def _release(sides: list[Side], folder: str) -> None:
     for side in sides:
-        side.model.close()
+        side.close()
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -41,6 +41,12 @@ class Side:
         self.folder = folder
         self.memory = memory
         self.model = Model(path)
+        self._source: Model | None = None  # Cutting `model` would make its nodes' handles stale.
+
+    def close(self) -> None:
+        self.model.close()
+        if self._source:
+            self._source.close()
 
     def write_part(
         self, path: str, feeds: Values, outputs: Sequence[str], pin_sizes: bool = True
@@ -52,8 +58,9 @@ class Side:
         if not pin_sizes:
             types = {name: (dtype, [None] * len(shape)) for name, (dtype, shape) in types.items()}
         inputs = [*feeds, *own.difference(feeds)]
+        self._source = self._source or Model(self.path)
         try:
-            save_part(self.model, path, inputs, list(outputs), types=types, prune_inputs=True)
+            save_part(self._source, path, inputs, list(outputs), types=types, prune_inputs=True)
         except SaveError:
             raise
         except Error as error:
