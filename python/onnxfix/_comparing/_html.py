@@ -120,8 +120,8 @@ def _figure(comparison: Comparison) -> Iterator[str]:
         f"Values compared: {len(values):,}. Over the tolerance: {over:,}. Exact: {exact:,}. "
         "Each dot is a value's largest error as a multiple of its tolerance; point at it for "
         "details. Where values share a column, the dot is the worst and a line runs to the best. "
-        "An error has no size where NaN, infinity, a shape or an exact type such as an integer "
-        "differs.</figcaption></figure>"
+        "The top lane holds what no tolerance covers, such as NaN or a wrong shape."
+        "</figcaption></figure>"
     )
 
 

@@ -14,7 +14,7 @@ from ._results import Row
 
 _COLUMNS = 400
 _MOST_TICKS = 8
-# From the top: a lane for errors that have no size, the logarithmic scale, a lane for no error.
+# From the top: a lane for unbounded errors, the logarithmic scale, a lane for no error.
 _UNBOUNDED, _TOP, _BOTTOM, _EXACT, _AXIS, _HEIGHT = 36, 62, 292, 318, 332, 372
 _LANE = 20
 
@@ -53,7 +53,7 @@ def _left_label(label: str, y: object) -> str:
 
 
 def _axes(scale: _Scale) -> Iterator[str]:
-    for label, y in (("no size", _UNBOUNDED), ("exact", _EXACT)):
+    for label, y in (("∞ or NaN", _UNBOUNDED), ("exact", _EXACT)):
         yield f'<rect class="lane" y="{y - _LANE // 2}" width="100%" height="{_LANE}"/>'
         yield _left_label(label, y)
     for power in range(scale.low, scale.high + 1, scale.step):
