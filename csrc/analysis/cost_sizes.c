@@ -1,7 +1,8 @@
 /* The input sizes at which a dynamic model's cost is counted. */
 #include "analysis/cost.h"
 
-/* For the axes of images, and for others. A later row serves a model that cannot take an earlier. */
+/* For the axes of images, and for others. A later row serves a model that cannot take an earlier.
+ */
 typedef struct Guess {
     int64_t image, length;
 } Guess;
@@ -45,7 +46,8 @@ static int64_t typical_size(const char *name, int axis, int rank, Guess guess) {
         return guess.length;
     if (axis == 0 && rank > 1)
         return 1;
-    return rank >= 4 || strstr(name, "height") || strstr(name, "width") ? guess.image : guess.length;
+    return rank >= 4 || strstr(name, "height") || strstr(name, "width") ? guess.image
+                                                                        : guess.length;
 }
 
 static AssumedSizes infer_at(Ir *ir, Guess guess) {

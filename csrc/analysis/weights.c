@@ -2,8 +2,8 @@
 
 #include "base/checked.h"
 #include "io/wire.h"
-#include "ir/schema.h"
 #include "ir/dtype.h"
+#include "ir/schema.h"
 
 typedef struct Lister {
     Arena *arena;

@@ -22,8 +22,9 @@ def one_node(op, shapes, opset=23, dtype=TensorProto.FLOAT, **attributes):
     domain, _, name = op.rpartition("::")
     names = ["" if shape is None else f"x{i}" for i, shape in enumerate(shapes)]
     pairs = list(zip(names, shapes))
+    outputs = ["y", "state"] if name in ("CausalConvWithState", "LinearAttention") else ["y"]
     graph = helper.make_graph(
-        [helper.make_node(name, names, ["y"], domain=domain and MICROSOFT, **attributes)],
+        [helper.make_node(name, names, outputs, domain=domain and MICROSOFT, **attributes)],
         "g",
         [helper.make_tensor_value_info(n, dtype, s) for n, s in pairs if isinstance(s, list)],
         [helper.make_empty_tensor_value_info("y")],
@@ -281,7 +282,7 @@ def test_what_cannot_be_counted_is_listed():
     text = """(float[n, 8] x, bool[n] keep) => (float[] y) <float[n, 8] plugged> {
         plugged = my.Plugin(x)  y = MatMul(plugged, w)
         some = Compress<axis = 0>(x, keep)  depends = MatMul(some, w)
-        wrong = MatMul(w, w)
+        wrong = MatMul(w)
     }"""
     for info, rows in ((info_of(text, w=(8, 2)), 1), (info_of(text, {"x": (3, 8)}, w=(8, 2)), 3)):
         assert info.macs == 16 * rows
@@ -304,7 +305,8 @@ def test_what_counts_as_a_parameter():
         y = If(x) <then_branch = a () => (float[] p) <int8[2] p = {1, 2}> {},
                    else_branch = b () => (float[] q) { q = my.F() }>
     }
-    <domain: "my", opset_import: ["" : 17]> F () => (u) { u = Constant<value = int8[2] {1, 2}>() }"""
+    <domain: "my", opset_import: ["" : 17]>
+    F () => (u) { u = Constant<value = int8[2] {1, 2}>() }"""
     model = parse(text, w=(5, 2))
     values, indices = np.ones(2, np.float16), np.array([1, 7])
     sparse = numpy_helper.from_array(values, "s"), numpy_helper.from_array(indices)

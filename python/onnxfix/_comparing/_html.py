@@ -84,8 +84,19 @@ def _type(row: Row) -> str:
 
 
 def _verdict(comparison: Comparison) -> Iterator[str]:
-    yield '<h1 class="match">Outputs match</h1>' if comparison.matches else "<h1>Outputs differ</h1>"
-    yield _facts([("A", code(comparison.a)), ("B", code(comparison.b))])
+    yield (
+        '<h1 class="match">Outputs match</h1>' if comparison.matches else "<h1>Outputs differ</h1>"
+    )
+    given = {"rtol": comparison.rtol, "atol": comparison.atol}
+    tolerance = ", ".join(f"{key} {size:g}" for key, size in given.items() if size is not None)
+    yield _facts(
+        [
+            ("A", code(comparison.a)),
+            ("B", code(comparison.b)),
+            ("Runtime", " and ".join(map(text, dict.fromkeys(comparison.runtimes)))),
+            ("Tolerance", tolerance or "the default for each type"),
+        ]
+    )
     yield from (f"<p>{text(line, _SENTENCE)}</p>" for line in comparison.summary)
     yield from (f'<p class="note">Note: {text(note, _SENTENCE)}</p>' for note in comparison.notes)
 

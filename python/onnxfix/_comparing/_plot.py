@@ -122,10 +122,10 @@ def _first_divergence(first: Row, scale: _Scale) -> Iterator[str]:
 
 def plot(rows: Sequence[Row], first: Row | None) -> str:
     scale = _Scale(rows, max(0, first.position if first else 0, *(row.position for row in rows)))
+    label = "The error of each value along the graph, on a logarithmic scale"
     return "\n".join(
         [
-            f'<svg width="100%" height="{_HEIGHT}" role="img" '
-            'aria-label="The error of each value along the graph, on a logarithmic scale">',
+            f'<svg width="100%" height="{_HEIGHT}" role="img" aria-label="{label}">',
             *_axes(scale),
             *(_first_divergence(first, scale) if first else ()),
             *_columns(rows, scale),
