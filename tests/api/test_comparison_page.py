@@ -64,7 +64,7 @@ def test_names_stay_text(name, shown):
     assert page.elements == Page(named("plain")).elements
     assert (shown or name) in page.texts
     assert page.text.replace("\n", "").isprintable()
-    assert len(page.source) < 50_000
+    assert max(map(len, page.texts)) < 5000
 
 
 def test_the_page_can_load_and_run_nothing():
