@@ -20,12 +20,8 @@ onnxfix_finding *report(Checker *checker, const Node *node, const char *message)
     return &findings->list.items[findings->list.count - 1];
 }
 
-const Rule *rule_at(size_t index) {
-    return index < COUNT_OF(rules) ? rules[index] : NULL;
-}
-
 const char *rule_code_at(size_t index) {
-    return rule_at(index) ? rule_at(index)->code : NULL;
+    return index < COUNT_OF(rules) ? rules[index]->code : NULL;
 }
 
 static void apply_rules(Checker *checker, Graph *graph, Node *node) {

@@ -47,7 +47,6 @@ typedef struct Rule {
 #undef RULE
 
 /* NULL past the last rule. */
-const Rule *rule_at(size_t index);
 const char *rule_code_at(size_t index);
 /* The model has been inferred. */
 void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis);

@@ -1,0 +1,151 @@
+/* The search: breadth first, and each fact once. */
+#include "analysis/trace_internal.h"
+
+/* Each cause has a path that may be as long as the graph. */
+enum { MAX_CAUSES = 32 };
+
+static bool is_step_for(const void *entry, const void *key) {
+    const Fact *a = &((const Step *)entry)->fact, *b = key;
+    return a->value == b->value && a->aspect == b->aspect && a->index == b->index &&
+           a->leaf == b->leaf;
+}
+
+void follow(Tracer *tracer, Fact fact) {
+    Arena *arena = tracer->ir->arena;
+    uint64_t hash = hash_mix(hash_mix(0, (uintptr_t)fact.value), (uintptr_t)fact.leaf);
+    hash = hash_mix(hash, ((uint64_t)fact.aspect << 32) | (uint32_t)fact.index);
+    if (table_find(&tracer->seen, hash, is_step_for, &fact))
+        return;
+    Step *step = NEW(arena, Step);
+    *step = (Step){fact, tracer->current};
+    table_add(arena, &tracer->seen, hash, step);
+    VEC_PUSH(arena, tracer->steps, step);
+}
+
+/* The step at which these elements become a part of a shape, or NULL. */
+static const Step *sized_by(const Step *step) {
+    while (step && step->fact.aspect == ASPECT_ELEMENT)
+        step = step->later;
+    return step;
+}
+
+/* The dynamic size that a Reshape has replaced by a number, or NULL. */
+static Dim frozen_size(Fact fact) {
+    const Node *reshape = value_made_by(fact.value, OP_Reshape);
+    Dim before = reshape && fact.aspect == ASPECT_AXIS ? in_dim(reshape, 0, fact.index) : NULL;
+    for (int i = 0; before && i < fact.value->type.rank; i++)
+        if (fact.value->type.dims[i] == before)
+            return NULL;
+    return dim_is_constant(before) ? NULL : before;
+}
+
+static bool is_about_shape(CauseKind kind) {
+    return kind == CAUSE_CONFLICT || kind == CAUSE_COMPUTED || kind == CAUSE_OPERATOR;
+}
+
+void conclude(Tracer *tracer, CauseKind kind, const Node *node, const char *detail) {
+    const Step *root = tracer->current;
+    Cause cause = {kind, root, node, NULL, detail};
+    /* An unknown element is no loss until a node makes a size of it. */
+    const Step *sized = root->fact.aspect == ASPECT_ELEMENT && !is_about_shape(kind) ? sized_by(root) : NULL;
+    if (sized) {
+        cause.node = sized->fact.value->producer;
+        cause.via = node;
+    }
+    Dim frozen = sized && kind == CAUSE_CONSTANT ? frozen_size(sized->fact) : NULL;
+    if (frozen) {
+        cause.kind = CAUSE_FROZEN;
+        cause.detail = dim_is_resolved(frozen) ? dim_text(frozen) : "?";
+    }
+    for (size_t i = 0; i < tracer->causes.count; i++) {
+        const Cause *old = &tracer->causes.items[i];
+        if (old->kind == cause.kind && old->node == cause.node &&
+            (cause.node || old->root->fact.leaf == root->fact.leaf))
+            return;
+    }
+    VEC_PUSH(tracer->ir->arena, tracer->causes, cause);
+}
+
+static CauseKind cause_in_input(Fact fact) {
+    if (fact.aspect == ASPECT_ELEMENT)
+        return fact.value->initializer ? CAUSE_OVERRIDABLE : CAUSE_INPUT_DATA;
+    if (dim_is_unnamed(fact.leaf))
+        return CAUSE_UNNAMED_INPUT;
+    bool is_known = fact.aspect == ASPECT_DTYPE ? item_type(fact.value)->dtype != 0 : fact_size(fact) != NULL;
+    return is_known ? CAUSE_INPUT : CAUSE_UNTYPED_INPUT;
+}
+
+/* Where a size is partly unknown, only that part is of interest. */
+static void follow_leaves(Tracer *tracer, Fact fact, Dim size) {
+    Leaves leaves = dim_leaves(tracer->ir->space.scratch, size);
+    for (size_t i = 0; i < leaves.count; i++) {
+        fact.leaf = leaves.items[i];
+        if (dim_is_resolved(fact.leaf) == dim_is_resolved(size))
+            follow(tracer, fact);
+    }
+}
+
+static void step_to_elements(Tracer *tracer, const Value *value) {
+    const Node *shape = value_made_by(value, OP_Shape);
+    int count = tracked_count(value);
+    for (int i = 0; i < count; i++)
+        if (is_unknown_element(value, i))
+            follow(tracer, (Fact){value, ASPECT_ELEMENT, i, NULL});
+    if (count < 0 && shape)
+        follow(tracer, (Fact){node_input(shape, 0), ASPECT_RANK, -1, NULL});
+    else if (count < 0)
+        conclude(tracer, CAUSE_COMPUTED_DATA, value->producer, NULL);
+}
+
+static void step_over_unknown_operator(Tracer *tracer, const Node *node, Fact fact) {
+    bool is_stated = fact.aspect == ASPECT_DTYPE ? item_type(fact.value)->dtype != 0
+                                                 : dim_is_resolved(fact_size(fact));
+    if (fact.aspect == ASPECT_ELEMENT)
+        conclude(tracer, CAUSE_COMPUTED_DATA, node, NULL);
+    else
+        conclude(tracer, is_stated ? CAUSE_DECLARED : CAUSE_NO_RULE, node, NULL);
+}
+
+static void step_over_node(Tracer *tracer, const Node *node, Fact fact) {
+    if (node->fault)
+        conclude(tracer, CAUSE_CONFLICT, node, NULL);
+    else if (!tracer->ir->rules[node->op] || (node->op == OP_Call && !node->body))
+        step_over_unknown_operator(tracer, node, fact);
+    else if (node != fact.value->producer)
+        step_out_of_graph(tracer, node, fact);
+    else if (node->body || node->op == OP_If || node->op == OP_Loop || node->op == OP_Scan ||
+             node->op == OP_SequenceMap)
+        step_into_graph(tracer, node, fact);
+    else
+        step_over_operator(tracer, node, fact);
+}
+
+static void take_step(Tracer *tracer, const Step *step) {
+    Fact fact = step->fact;
+    const Value *value = fact.value;
+    const Node *node = value->producer ? value->producer : value->graph->owner;
+    Dim size = fact_size(fact);
+    tracer->current = step;
+    if (!fact.leaf && size && !dim_is_constant(size))
+        follow_leaves(tracer, fact, size);
+    else if (value->constant || (!value->producer && !value->is_input))
+        conclude(tracer, fact.aspect == ASPECT_ELEMENT || value->producer ? CAUSE_CONSTANT : CAUSE_WEIGHT,
+                 step->later ? step->later->fact.value->producer : NULL, NULL);
+    else if (!node)
+        conclude(tracer, cause_in_input(fact), NULL, NULL);
+    else if (fact.aspect == ASPECT_ELEMENT && fact.index < 0)
+        step_to_elements(tracer, value);
+    else
+        step_over_node(tracer, node, fact);
+}
+
+Causes trace_fact(Fact fact) {
+    Tracer tracer = {.ir = fact.value->graph->ir};
+    follow(&tracer, fact);
+    for (size_t i = 0; i < tracer.steps.count && tracer.causes.count < MAX_CAUSES; i++) {
+        take_step(&tracer, tracer.steps.items[i]);
+        ir_tick(tracer.ir, "tracing");
+        arena_reset(tracer.ir->space.scratch);
+    }
+    return tracer.causes;
+}

@@ -1,0 +1,170 @@
+/* One step into or out of a branch, the body of a loop, or a function. */
+#include "analysis/trace_internal.h"
+
+/* A Loop's inputs start with the count and the condition, and its body's results with the latter. */
+enum { FIRST_CARRIED = 2, FIRST_RESULT = 1 };
+
+static bool is_lost(Fact fact) {
+    if (fact.aspect == ASPECT_DTYPE)
+        return !item_type(fact.value)->dtype;
+    if (fact.aspect == ASPECT_RANK)
+        return !item_type(fact.value)->dims;
+    return !dim_is_resolved(fact_size(fact));
+}
+
+/* The same fact about a value that stands for this one, or that value's rank if it has none. */
+static Fact counterpart(Fact fact, const Value *value) {
+    Fact found = find_leaf(value, fact);
+    if (found.value)
+        return found;
+    if (fact.aspect == ASPECT_AXIS && !item_type(value)->dims)
+        return (Fact){value, ASPECT_RANK, -1, NULL};
+    return (Fact){value, fact.aspect, fact.index, NULL};
+}
+
+/* Follows the fact to `value` if it is no different there. */
+static bool follow_unchanged(Tracer *tracer, Fact fact, const Value *value) {
+    if (!value)
+        return false;
+    Fact there = counterpart(fact, value);
+    bool is_same = there.leaf || (there.aspect == ASPECT_RANK && is_lost(there)) ||
+                   (fact.aspect == ASPECT_DTYPE && item_type(value)->dtype == item_type(fact.value)->dtype) ||
+                   (fact_size(fact) && fact_size(there) == fact_size(fact));
+    if (is_same)
+        follow(tracer, there);
+    return is_same;
+}
+
+static void follow_if_lost(Tracer *tracer, Fact fact, const Value *value) {
+    Fact there = value ? counterpart(fact, value) : (Fact){0};
+    if (value && is_lost(there) && (there.aspect != ASPECT_AXIS || fact_size(there)))
+        follow(tracer, there);
+}
+
+static void step_into_branches(Tracer *tracer, const Node *node, Fact fact) {
+    Arena *arena = tracer->ir->arena;
+    int index = output_index(fact.value);
+    const Node *exits[] = {node_subgraph(node, "then_branch")->exit,
+                           node_subgraph(node, "else_branch")->exit};
+    const Value *results[] = {node_input(exits[0], index), node_input(exits[1], index)};
+    Dim condition = fact_size((Fact){node_input(node, 0), ASPECT_ELEMENT, 0, NULL});
+    if (dim_is_constant(condition) && results[dim_is(condition, 0)]) {
+        follow(tracer, counterpart(fact, results[dim_is(condition, 0)]));
+        return;
+    }
+    if (fact.aspect == ASPECT_ELEMENT) {
+        conclude(tracer, CAUSE_COMPUTED_DATA, node, NULL);
+        return;
+    }
+    if (follow_unchanged(tracer, fact, results[0]) || follow_unchanged(tracer, fact, results[1]) ||
+        follow_leaf(tracer, node, fact))
+        return;
+    conclude(tracer, CAUSE_BRANCHES, node,
+             arena_format(arena, "%s and %s", type_text(arena, in_type(exits[0], index)),
+                          type_text(arena, in_type(exits[1], index))));
+    for (int i = 0; i < 2; i++)
+        follow_if_lost(tracer, fact, results[i]);
+}
+
+static void blame_carried(Tracer *tracer, const Node *loop, int carried) {
+    conclude(tracer, CAUSE_LOOP_CARRIED, loop,
+             type_text(tracer->ir->arena, in_type(loop, FIRST_CARRIED + carried)));
+}
+
+/* A stacked output has the axes of the body's result, and one for the iterations. */
+static void step_into_stacked(Tracer *tracer, const Node *node, Fact fact, const Value *result,
+                              int stacked_axis) {
+    if (fact.aspect == ASPECT_AXIS && fact.index == stacked_axis) {
+        bool has_count = node->op == OP_Loop && node_input(node, 0);
+        if (follow_leaf(tracer, node, fact))
+            return;
+        if (has_count && (dim_is_constant(fact_size(fact)) || is_unknown_element(node_input(node, 0), 0)))
+            follow(tracer, (Fact){node_input(node, 0), ASPECT_ELEMENT, 0, NULL});
+        else
+            conclude(tracer, is_lost(fact) ? CAUSE_LOOP_COUNT : CAUSE_OPERATOR, node, NULL);
+        return;
+    }
+    fact.index -= fact.aspect == ASPECT_AXIS && fact.index > stacked_axis;
+    if (result)
+        follow(tracer, counterpart(fact, result));
+}
+
+static void step_into_loop(Tracer *tracer, const Node *node, Fact fact) {
+    int index = output_index(fact.value);
+    const Value *result = node_input(node->subgraphs[0].graph->exit, FIRST_RESULT + index);
+    if (index >= node->input_count - FIRST_CARRIED) {
+        step_into_stacked(tracer, node, fact, result, 0);
+    } else if (follow_unchanged(tracer, fact, node_input(node, FIRST_CARRIED + index)) ||
+               follow_leaf(tracer, node, fact)) {
+        return;
+    } else if (is_lost(fact) && !dim_is_resolved(fact.leaf)) {
+        blame_carried(tracer, node, index);
+        follow_if_lost(tracer, fact, result);
+    } else if (!follow_unchanged(tracer, fact, result)) {
+        conclude(tracer, CAUSE_OPERATOR, node, NULL);
+    }
+}
+
+static void step_into_scan(Tracer *tracer, const Node *node, Fact fact) {
+    int index = output_index(fact.value), batched = node->opset < 9;
+    int states = node->input_count - batched - (int)node_int(node, "num_scan_inputs", 0);
+    if (follow_leaf(tracer, node, fact))
+        return;
+    if (index < states) {
+        if (!follow_unchanged(tracer, fact, node_input(node, batched + index)))
+            conclude(tracer, CAUSE_OPERATOR, node, NULL);
+        return;
+    }
+    int64_t axis = ints_at(node_ints(node, "scan_output_axes"), index - states, 0);
+    fact.index -= batched && fact.index > 0;
+    step_into_stacked(tracer, node, fact, node_input(node->subgraphs[0].graph->exit, index),
+                      (int)(axis < 0 ? axis + fact.value->type.rank : axis));
+}
+
+void step_into_graph(Tracer *tracer, const Node *node, Fact fact) {
+    bool iterates = node->op == OP_Loop || node->op == OP_Scan;
+    if (node->op == OP_If) {
+        step_into_branches(tracer, node, fact);
+    } else if (iterates && fact.aspect == ASPECT_ELEMENT) {
+        conclude(tracer, CAUSE_COMPUTED_DATA, node, NULL);
+    } else if (iterates) {
+        (node->op == OP_Loop ? step_into_loop : step_into_scan)(tracer, node, fact);
+    } else {
+        const Graph *body = node->body ? node->body : node->subgraphs[0].graph;
+        const Value *result = node_input(body->exit, output_index(fact.value));
+        if (result)
+            follow(tracer, counterpart(fact, result));
+    }
+}
+
+/* A scanned input loses an axis on its way in, so its size is looked for among them all. */
+static bool follow_equal_axis(Tracer *tracer, Fact fact, const Value *value) {
+    for (int axis = fact.index; value && axis >= 0 && axis < item_type(value)->rank; axis++) {
+        Fact there = {value, ASPECT_AXIS, axis, NULL};
+        if (fact.aspect == ASPECT_AXIS && fact_size(there) == fact_size(fact)) {
+            follow(tracer, there);
+            return true;
+        }
+    }
+    return false;
+}
+
+void step_out_of_graph(Tracer *tracer, const Node *owner, Fact fact) {
+    const Graph *graph = fact.value->graph;
+    int index = 0;
+    while (graph->inputs.items[index] != fact.value)
+        index++;
+    const Value *actual = node_input(owner, index + (owner->op == OP_Scan && owner->opset < 9));
+    if (owner->op == OP_Call && actual)
+        follow(tracer, counterpart(fact, actual));
+    else if (owner->op == OP_Loop && index < FIRST_CARRIED)
+        conclude(tracer, is_lost(fact) ? CAUSE_LOOP_COUNT : CAUSE_OPERATOR, owner, NULL);
+    else if (fact.aspect == ASPECT_ELEMENT)
+        conclude(tracer, CAUSE_COMPUTED_DATA, owner, NULL);
+    else if (follow_unchanged(tracer, fact, actual) || follow_equal_axis(tracer, fact, actual))
+        return;
+    else if (owner->op == OP_Loop)
+        blame_carried(tracer, owner, index - FIRST_CARRIED);
+    else
+        conclude(tracer, CAUSE_SEQUENCE, owner, value_label(actual ? actual : fact.value));
+}

@@ -1,0 +1,103 @@
+/* Reading a fact off its value. */
+#include "analysis/trace_internal.h"
+#include "ops/symbolic.h"
+
+const Type *item_type(const Value *value) {
+    const Type *type = &value->type;
+    while (type->element)
+        type = type->element;
+    return type;
+}
+
+int output_index(const Value *value) {
+    int index = 0;
+    while (value->producer->outputs[index] != value)
+        index++;
+    return index;
+}
+
+int tracked_count(const Value *value) {
+    int64_t count = type_count(&value->type);
+    return count <= MAX_TRACKED_ELEMENTS && dtype_is_arithmetic(value->type.dtype) ? (int)count : -1;
+}
+
+static Sym element_of(const Value *value, int index) {
+    const Tensor *elements = value_elements(value);
+    if (!elements || index < 0 || index >= elements->count)
+        return (Sym){0};
+    if (elements->dtype == DT_SYMBOLIC)
+        return ((const Sym *)elements->data)[index];
+    return sym_of_element(value->graph->ir->dims, elements, index);
+}
+
+bool is_unknown_element(const Value *value, int index) {
+    const Tensor *elements = value_elements(value);
+    return !value->constant &&
+           (!elements || (elements->dtype == DT_SYMBOLIC && !element_of(value, index).value));
+}
+
+Dim fact_size(Fact fact) {
+    const Type *type = item_type(fact.value);
+    if (fact.aspect == ASPECT_ELEMENT)
+        return element_of(fact.value, fact.index).value;
+    bool is_axis = fact.aspect == ASPECT_AXIS && fact.index >= 0 && fact.index < type->rank;
+    return is_axis && type->dims ? type->dims[fact.index] : NULL;
+}
+
+const char *fact_text(Arena *arena, Fact fact) {
+    static const char *const nouns[] = {"axis", "element", "the rank", "the element type"};
+    if (fact.aspect >= ASPECT_RANK)
+        return arena_format(arena, "%s of '%s'", nouns[fact.aspect], value_label(fact.value));
+    if (fact.index < 0 || type_has_rank(&fact.value->type, 0))
+        return arena_format(arena, "'%s'", value_label(fact.value));
+    return arena_format(arena, "%s %d of '%s'", nouns[fact.aspect], fact.index,
+                        value_label(fact.value));
+}
+
+static int axis_with_leaf(const Type *type, Dim leaf) {
+    for (int i = 0; type->dims && i < type->rank; i++)
+        if (dim_mentions(type->dims[i], leaf))
+            return i;
+    return -1;
+}
+
+static bool sequence_holds(const Type *type, Dim leaf) {
+    int64_t length = 0;
+    if (type->items)
+        dim_value(type->length, &length);
+    for (int64_t i = 0; i < length; i++)
+        if (axis_with_leaf(&type->items[i], leaf) >= 0)
+            return true;
+    return dim_mentions(type->length, leaf);
+}
+
+Fact find_leaf(const Value *value, Fact fact) {
+    if (!value || !fact.leaf)
+        return (Fact){0};
+    Fact same = {value, fact.aspect, fact.index, fact.leaf};
+    if (dim_mentions(fact_size(same), fact.leaf))
+        return same;
+    int axis = axis_with_leaf(item_type(value), fact.leaf);
+    if (axis >= 0 || sequence_holds(&value->type, fact.leaf))
+        return (Fact){value, ASPECT_AXIS, axis, fact.leaf};
+    for (int i = 0; value->known && i < value->known->count; i++) {
+        Sym element = element_of(value, i);
+        if (dim_mentions(element.value, fact.leaf) || dim_mentions(element.divisor, fact.leaf))
+            return (Fact){value, ASPECT_ELEMENT, i, fact.leaf};
+    }
+    return (Fact){0};
+}
+
+bool follow_leaf(Tracer *tracer, const Node *node, Fact fact) {
+    Fact best = {0};
+    Dim size = fact_size(fact);
+    for (int i = 0; i < node->input_count; i++) {
+        Fact found = find_leaf(node_input(node, i), fact);
+        /* An input with the very same size is the likelier source. */
+        if (found.value && (!best.value || (fact_size(found) == size && fact_size(best) != size)))
+            best = found;
+    }
+    if (best.value)
+        follow(tracer, best);
+    return best.value != NULL;
+}

@@ -1,0 +1,51 @@
+/* What `onnxfix explain` finds out about values, as plain text that outlives the IR. */
+#pragma once
+
+#include "api/model.h"
+
+/* All NULL if there is no node. */
+typedef struct Place {
+    const char *node, *op, *module, *source;
+} Place;
+
+typedef struct Hop {
+    const char *node, *op;
+} Hop;
+
+typedef VEC(struct Trail) Trails;
+
+typedef struct Trail {
+    const char *kind;     /* from analysis/causes.def */
+    const char *value;    /* that was asked about */
+    const char *question; /* "axis", "rank", "dtype", "element" or "conflict" */
+    int index;            /* of the axis or element */
+    const char *size;     /* NULL if it is unknown */
+    int64_t bound;        /* on an unknown size, or -1 */
+    const char *root_value, *root_fact, *root_size;
+    const char *operand; /* from which the node takes the size, if it does */
+    const char *detail;
+    Place place, via;
+    VEC(Hop) path;
+    Trails sides; /* of a conflict */
+} Trail;
+
+typedef struct Account {
+    const char *value, *type, *dtype;
+    const char **shape; /* NULL if the rank is unknown; a NULL size is unknown */
+    int rank;
+    Place place;
+    int disagreement; /* a Disagreement of analysis/trace.h */
+    const char *declared;
+    Trails causes;
+} Account;
+
+typedef VEC(Account) Accounts;
+
+typedef struct ExplainCall {
+    const char *names; /* of values or nodes, each with its NUL */
+    size_t size;
+    Arena *arena; /* for the accounts */
+    Accounts *accounts;
+} ExplainCall;
+
+void run_explain(onnxfix_model *model, const void *call);

@@ -1,0 +1,16 @@
+/* The input dimensions and fresh sizes that an expression is made of. */
+#pragma once
+
+#include "ir/dim.h"
+
+typedef VEC(Dim) Leaves;
+
+/* Each leaf once, as a dimension of its own. */
+Leaves dim_leaves(Arena *arena, Dim dim);
+bool dim_mentions(Dim dim, Dim leaf);
+/* Whether it is an input dimension that the file gives no name. */
+bool dim_is_unnamed(Dim leaf);
+/* What MAX_EXPRESSION_SIZE bounds. */
+int dim_complexity(Dim dim);
+/* -1 if there is no bound worth telling. */
+int64_t dim_upper_bound(Dim dim);

@@ -1,0 +1,56 @@
+"""`onnxfix explain`."""
+
+from __future__ import annotations
+
+import os
+
+from .._errors import OptionError
+from .._explaining import explain, explain_model
+from ._arguments import UsageError
+from ._files import for_each_model
+from ._output import CLEAN, plural, say
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._model import Model
+    from ._arguments import Arguments
+    from ._progress import Progress
+
+_MOST_FINDINGS = 10
+
+
+def _explain_code(code: str) -> int:
+    try:
+        say(*explain(code).split("\n"))
+    except OptionError as error:
+        raise UsageError(str(error)) from None
+    return CLEAN
+
+
+def _say_all(path: str, model: Model, progress: Progress) -> None:
+    explanations, passed_over = explain_model(model, _MOST_FINDINGS)
+    progress.clear()
+    if not explanations:
+        say(f"{path}: every shape follows from the inputs; name a value to see how")
+    told: set[object] = set()
+    for index, explanation in enumerate(explanations):
+        say(*([""] if index else []), *explanation._lines(told))
+    if passed_over:
+        say("", f"`onnxfix check` lists {plural(passed_over, 'more node')}; name one to explain it")
+
+
+def run(arguments: Arguments) -> int:
+    first, *names = arguments.files
+    if not names and not os.path.isfile(first) and not set(first) & {".", "/", os.sep}:
+        return _explain_code(first)
+
+    def show(path: str, model: Model, progress: Progress) -> int:
+        if names:
+            explanation = model.explain(names[0])
+            progress.clear()
+            say(*explanation._lines())
+        else:
+            _say_all(path, model, progress)
+        return CLEAN
+
+    return for_each_model([first], show)
