@@ -8,12 +8,12 @@
 typedef enum Aspect { ASPECT_AXIS, ASPECT_ELEMENT, ASPECT_RANK, ASPECT_DTYPE } Aspect;
 
 /* For a sequence, the axes, rank and element type are those of its items. */
-typedef struct Fact {
+typedef struct Trait {
     const Value *value;
     Aspect aspect;
     int index; /* of the axis or element; -1 for no particular one */
     Dim leaf;  /* the part of a symbolic size that is being followed, or NULL */
-} Fact;
+} Trait;
 
 typedef enum CauseKind {
 #define CAUSE(id, name) CAUSE_##id,
@@ -22,8 +22,8 @@ typedef enum CauseKind {
 } CauseKind;
 
 typedef struct Step {
-    Fact fact;
-    const struct Step *later; /* toward the fact that was asked about */
+    Trait trait;
+    const struct Step *later; /* toward the trait that was asked about */
 } Step;
 
 typedef struct Cause {
@@ -35,24 +35,29 @@ typedef struct Cause {
 } Cause;
 
 typedef VEC(Cause) Causes;
-typedef VEC(Fact) Facts;
+typedef VEC(Trait) Traits;
 typedef VEC(const Node *) Nodes;
 
-/* Why the fact is unknown, or else where it comes from. The nearest causes come first. */
-Causes trace_fact(Fact fact);
+/* Why the trait is unknown, or else where it comes from. The nearest causes come first. */
+Causes trace_trait(Trait trait);
 /* The faulty nodes that the value is computed from, leaving out branches that may never run. */
 Nodes faults_before(const Value *value);
 /* The sizes or element types that a faulty node cannot reconcile. */
-Facts clashing_facts(const Node *node);
+Traits clashing_traits(const Node *node);
 
 /* The type of the tensor itself, or of the tensors in a sequence or an optional. */
 const Type *item_type(const Value *value);
 /* The size of the axis or the element, or NULL. */
-Dim fact_size(Fact fact);
+Dim trait_size(Trait trait);
 /* "axis 1 of 'x'" */
-const char *fact_text(Arena *arena, Fact fact);
+const char *trait_text(Arena *arena, Trait trait);
 
-typedef enum Disagreement { FILE_AGREES, FILE_IS_SILENT, FILE_IS_VAGUE, FILE_IS_WRONG } Disagreement;
+typedef enum Disagreement {
+    FILE_AGREES,
+    FILE_IS_SILENT,
+    FILE_IS_VAGUE,
+    FILE_IS_WRONG
+} Disagreement;
 
 /* How the type that the file declares compares with the inferred one. */
 Disagreement compare_declaration(const Value *value);

@@ -58,10 +58,10 @@ Nodes faults_before(const Value *value) {
 }
 
 /* The length of a list of sizes is left out: without it, a rule has nothing to object to. */
-static bool may_clash(Fact fact) {
-    const Value *value = fact.value;
+static bool may_clash(Trait trait) {
+    const Value *value = trait.value;
     bool is_list = value->type.rank <= 1 && value->type.dtype == DT_INT64 && value_elements(value);
-    return is_list == (fact.aspect == ASPECT_ELEMENT) && dim_at_least(fact_size(fact), 1);
+    return is_list == (trait.aspect == ASPECT_ELEMENT) && dim_at_least(trait_size(trait), 1);
 }
 
 static bool is_sound(const Node *node) {
@@ -75,8 +75,8 @@ static bool is_sound(const Node *node) {
 }
 
 /* Where several inputs line up axis by axis, more than one pair may differ. */
-static Facts misaligned_axes(const Node *node) {
-    Facts sides = {0};
+static Traits misaligned_axes(const Node *node) {
+    Traits sides = {0};
     bool joins = node->op == OP_Concat;
     int rank = in_rank(node, 0);
     int64_t joined = node_int(node, "axis", 0);
@@ -85,17 +85,17 @@ static Facts misaligned_axes(const Node *node) {
     for (int from_end = -rank; from_end < 0 && sides.count < MAX_SIDES; from_end++) {
         if (joins && (joined == from_end || joined == from_end + rank))
             continue;
-        Fact first = {0};
+        Trait first = {0};
         for (int i = 0; i < node->input_count; i++) {
             Dim size = in_dim(node, i, from_end);
-            Fact fact = {node_input(node, i), ASPECT_AXIS, in_rank(node, i) + from_end, NULL};
+            Trait trait = {node_input(node, i), ASPECT_AXIS, in_rank(node, i) + from_end, NULL};
             if (!dim_is_constant(size) || (!joins && dim_is(size, 1)))
                 continue;
             if (!first.value) {
-                first = fact;
-            } else if (size != fact_size(first)) {
+                first = trait;
+            } else if (size != trait_size(first)) {
                 VEC_PUSH(node_ir(node)->arena, sides, first);
-                VEC_PUSH(node_ir(node)->arena, sides, fact);
+                VEC_PUSH(node_ir(node)->arena, sides, trait);
                 break;
             }
         }
@@ -104,21 +104,23 @@ static Facts misaligned_axes(const Node *node) {
 }
 
 /* The operands with whose size out of the way the rule has no objection. */
-static Facts decisive_operands(const Node *node) {
+static Traits decisive_operands(const Node *node) {
     Tracer tracer = {.ir = node_ir(node)};
-    Facts sides = {0};
+    Traits sides = {0};
     Operands operands = operands_where(node, may_clash);
-    for (size_t i = 0; i < operands.count && i < MAX_PROBED_OPERANDS && sides.count < MAX_SIDES; i++)
+    for (size_t i = 0; i < operands.count && i < MAX_PROBED_OPERANDS && sides.count < MAX_SIDES;
+         i++)
         if (is_sound(rerun(&tracer, node, &operands.items[i], 1)))
-            VEC_PUSH(tracer.ir->arena, sides, operands.items[i].fact);
+            VEC_PUSH(tracer.ir->arena, sides, operands.items[i].trait);
     return sides;
 }
 
-Facts clashing_facts(const Node *node) {
-    Facts sides = {0};
+Traits clashing_traits(const Node *node) {
+    Traits sides = {0};
     for (int i = 0; node->fault == FAULT_TYPE && i < node->input_count && i < MAX_SIDES; i++)
         if (node_input(node, i))
-            VEC_PUSH(node_ir(node)->arena, sides, (Fact){node_input(node, i), ASPECT_DTYPE, -1, NULL});
+            VEC_PUSH(node_ir(node)->arena, sides,
+                     (Trait){node_input(node, i), ASPECT_DTYPE, -1, NULL});
     if (node->fault != FAULT_SHAPE || node->subgraph_count)
         return sides;
     if (node->op == OP_Concat || node_has_flag(node, RULE_ELEMENTWISE))

@@ -19,7 +19,8 @@ static Disagreement compare_dimension(const Value *value, const Pb__Dimension *d
     Dim namesake = name ? dim_find_symbol(value->graph->ir->dims, name) : NULL;
     if (namesake)
         return dim_differs(namesake, size) ? FILE_IS_WRONG : FILE_AGREES;
-    /* The name that a user gave to an output's axis stays, and an expression may be the same one. */
+    /* The name that a user gave to an output's axis stays, and an expression may be the same one.
+     */
     if (!is_generated_dim_name(name))
         return dim_is_constant(size) && !value_is_output(value) ? FILE_IS_VAGUE : FILE_AGREES;
     bool is_expression = name && strpbrk(name, "(*+") && !strstr(name, "unk__");

@@ -4,79 +4,81 @@
 /* Operands that are together simpler than this cannot have passed the limit on expressions. */
 enum { LEAST_COMPLEXITY = 16, MAX_NAMED_SOURCES = 4 };
 
-static bool is_positive_number(Fact fact) {
-    return dim_is_constant(fact_size(fact)) && dim_at_least(fact_size(fact), 1);
+static bool is_positive_number(Trait trait) {
+    return dim_is_constant(trait_size(trait)) && dim_at_least(trait_size(trait), 1);
 }
 
-static bool is_numeric_axis(Fact fact) {
-    return fact.aspect == ASPECT_AXIS && dim_is_constant(fact_size(fact));
+static bool is_numeric_axis(Trait trait) {
+    return trait.aspect == ASPECT_AXIS && dim_is_constant(trait_size(trait));
 }
 
-static bool is_symbolic(Fact fact) {
-    return fact_size(fact) && !dim_is_constant(fact_size(fact));
+static bool is_symbolic(Trait trait) {
+    return trait_size(trait) && !dim_is_constant(trait_size(trait));
 }
 
-static bool is_unknown(Fact fact) {
-    return fact.aspect == ASPECT_ELEMENT && is_unknown_element(fact.value, fact.index);
+static bool is_unknown(Trait trait) {
+    return trait.aspect == ASPECT_ELEMENT && is_unknown_element(trait.value, trait.index);
 }
 
 /* Numbers */
 
-static bool follow_broadcast(Tracer *tracer, const Node *node, Fact fact) {
-    if (fact.aspect != ASPECT_AXIS || !node_has_flag(node, RULE_ELEMENTWISE))
+static bool follow_broadcast(Tracer *tracer, const Node *node, Trait trait) {
+    if (trait.aspect != ASPECT_AXIS || !node_has_flag(node, RULE_ELEMENTWISE))
         return false;
-    int from_end = fact.index - fact.value->type.rank;
+    int from_end = trait.index - trait.value->type.rank;
     for (int i = 0; i < node->input_count; i++)
-        if (in_dim(node, i, from_end) == fact_size(fact)) {
-            follow(tracer, (Fact){node_input(node, i), ASPECT_AXIS, in_rank(node, i) + from_end, NULL});
+        if (in_dim(node, i, from_end) == trait_size(trait)) {
+            follow(tracer,
+                   (Trait){node_input(node, i), ASPECT_AXIS, in_rank(node, i) + from_end, NULL});
             return true;
         }
     return false;
 }
 
 /* Of two sizes that must be equal, neither matters alone. */
-static bool follow_equal_axes(Tracer *tracer, const Node *node, Fact fact) {
+static bool follow_equal_axes(Tracer *tracer, const Node *node, Trait trait) {
     Operands axes = operands_where(node, is_numeric_axis), equal = {0};
     for (size_t i = 0; i < axes.count; i++)
-        if (fact_size(axes.items[i].fact) == fact_size(fact))
+        if (trait_size(axes.items[i].trait) == trait_size(trait))
             VEC_PUSH(tracer->ir->space.scratch, equal, axes.items[i]);
-    Dim result = size_with_probes(tracer, fact, equal.items, equal.count);
+    Dim result = size_with_probes(tracer, trait, equal.items, equal.count);
     for (size_t i = 0; i < equal.count; i++)
         if (dim_mentions(result, probe_symbol(tracer, i))) {
-            follow(tracer, equal.items[i].fact);
+            follow(tracer, equal.items[i].trait);
             return true;
         }
     return false;
 }
 
-static const char *list_sources(Arena *arena, Facts sources) {
+static const char *list_sources(Arena *arena, Traits sources) {
     Text text = {.arena = arena};
     for (size_t i = 0; i < sources.count && i < MAX_NAMED_SOURCES; i++)
-        TEXT_FORMAT(&text, "%s%s (%s)", i ? ", " : "", dim_text(fact_size(sources.items[i])),
-                    fact_text(arena, sources.items[i]));
+        TEXT_FORMAT(&text, "%s%s (%s)", i ? ", " : "", dim_text(trait_size(sources.items[i])),
+                    trait_text(arena, sources.items[i]));
     text_add(&text, sources.count > MAX_NAMED_SOURCES ? " and more" : "");
     return text_string(&text);
 }
 
-static void step_over_number(Tracer *tracer, const Node *node, Fact fact) {
-    if (follow_broadcast(tracer, node, fact))
+static void step_over_number(Tracer *tracer, const Node *node, Trait trait) {
+    if (follow_broadcast(tracer, node, trait))
         return;
     /* A kernel or a constant operand counts as the source only where nothing else is one. */
-    Facts computed = {0}, stored = {0};
+    Traits computed = {0}, stored = {0};
     Operands numbers = operands_where(node, is_positive_number);
     for (size_t i = 0; i < numbers.count && i < MAX_PROBED_OPERANDS; i++) {
-        Fact source = numbers.items[i].fact;
-        Facts *list = source.value->constant ? &stored : &computed;
-        if (dim_mentions(size_with_probes(tracer, fact, &numbers.items[i], 1), probe_symbol(tracer, 0)))
+        Trait source = numbers.items[i].trait;
+        Traits *list = source.value->constant ? &stored : &computed;
+        if (dim_mentions(size_with_probes(tracer, trait, &numbers.items[i], 1),
+                         probe_symbol(tracer, 0)))
             VEC_PUSH(tracer->ir->space.scratch, *list, source);
     }
-    Facts sources = computed.count ? computed : stored;
+    Traits sources = computed.count ? computed : stored;
     if (sources.count == 1)
         follow(tracer, sources.items[0]);
     else if (sources.count)
         conclude(tracer, CAUSE_COMPUTED, node, list_sources(tracer->ir->arena, sources));
-    else if (!follow_equal_axes(tracer, node, fact))
-        conclude(tracer, size_with_probes(tracer, fact, NULL, 0) ? CAUSE_OPERATOR : CAUSE_DECLARED,
+    else if (!follow_equal_axes(tracer, node, trait))
+        conclude(tracer, size_with_probes(tracer, trait, NULL, 0) ? CAUSE_OPERATOR : CAUSE_DECLARED,
                  node, NULL);
 }
 
@@ -100,7 +102,7 @@ static bool follow_unranked_inputs(Tracer *tracer, const Node *node) {
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         if (input && !item_type(input)->dims) {
-            follow(tracer, (Fact){input, ASPECT_RANK, -1, NULL});
+            follow(tracer, (Trait){input, ASPECT_RANK, -1, NULL});
             found = true;
         }
     }
@@ -108,13 +110,14 @@ static bool follow_unranked_inputs(Tracer *tracer, const Node *node) {
 }
 
 /* Follows the unknown elements that would have decided the size. */
-static bool follow_decisive_elements(Tracer *tracer, const Node *node, Fact fact) {
+static bool follow_decisive_elements(Tracer *tracer, const Node *node, Trait trait) {
     Operands unknown = operands_where(node, is_unknown);
-    Dim result = unknown.count ? size_with_probes(tracer, fact, unknown.items, unknown.count) : NULL;
+    Dim result =
+        unknown.count ? size_with_probes(tracer, trait, unknown.items, unknown.count) : NULL;
     bool found = false;
     for (size_t i = 0; result && i < unknown.count; i++)
         if (dim_mentions(result, probe_symbol(tracer, i))) {
-            follow(tracer, unknown.items[i].fact);
+            follow(tracer, unknown.items[i].trait);
             found = true;
         }
     return found;
@@ -135,101 +138,103 @@ static bool is_shape_operand(const Node *node, int index) {
         return false;
     if (node->op == OP_Range || node->op == OP_ConstantOfShape)
         return true;
-    return index && (dtype_is_integer(type->dtype) || node->op == OP_Resize || node->op == OP_Upsample);
+    return index &&
+           (dtype_is_integer(type->dtype) || node->op == OP_Resize || node->op == OP_Upsample);
 }
 
-static bool follow_unknown_operands(Tracer *tracer, const Node *node, Fact fact) {
+static bool follow_unknown_operands(Tracer *tracer, const Node *node, Trait trait) {
     bool found = false;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         if (!input || !has_unknown_elements(input) ||
-            (fact.aspect != ASPECT_ELEMENT && !is_shape_operand(node, i)))
+            (trait.aspect != ASPECT_ELEMENT && !is_shape_operand(node, i)))
             continue;
-        bool needs_length = fact.aspect == ASPECT_RANK && type_count(&input->type) < 0;
-        follow(tracer, needs_length ? (Fact){input, ASPECT_AXIS, 0, NULL}
-                                    : (Fact){input, ASPECT_ELEMENT, -1, NULL});
+        bool needs_length = trait.aspect == ASPECT_RANK && type_count(&input->type) < 0;
+        follow(tracer, needs_length ? (Trait){input, ASPECT_AXIS, 0, NULL}
+                                    : (Trait){input, ASPECT_ELEMENT, -1, NULL});
         found = true;
     }
     return found;
 }
 
-static bool computes_with_floats(const Node *node, Fact fact) {
-    if (fact.aspect != ASPECT_ELEMENT && node->op != OP_Range)
+static bool computes_with_floats(const Node *node, Trait trait) {
+    if (trait.aspect != ASPECT_ELEMENT && node->op != OP_Range)
         return node->op == OP_Resize || node->op == OP_Upsample;
-    return dtype_is_float(fact.value->type.dtype) || dtype_is_float(in_type(node, 0)->dtype);
+    return dtype_is_float(trait.value->type.dtype) || dtype_is_float(in_type(node, 0)->dtype);
 }
 
-static bool passed_the_limit(Tracer *tracer, const Node *node, Fact fact) {
+static bool passed_the_limit(Tracer *tracer, const Node *node, Trait trait) {
     Operands symbolic = operands_where(node, is_symbolic);
     int64_t complexity = 0;
     for (size_t i = 0; i < symbolic.count; i++)
-        complexity += dim_complexity(fact_size(symbolic.items[i].fact));
+        complexity += dim_complexity(trait_size(symbolic.items[i].trait));
     return complexity >= LEAST_COMPLEXITY &&
-           size_with_probes(tracer, fact, symbolic.items, symbolic.count);
+           size_with_probes(tracer, trait, symbolic.items, symbolic.count);
 }
 
 /* Every operand is known, so the loss is the operator's own. */
-static void blame_operator(Tracer *tracer, const Node *node, Fact fact) {
-    Dim entry = node->op == OP_Reshape && fact.aspect == ASPECT_AXIS
-                    ? fact_size((Fact){node_input(node, 1), ASPECT_ELEMENT, fact.index, NULL})
+static void blame_operator(Tracer *tracer, const Node *node, Trait trait) {
+    Dim entry = node->op == OP_Reshape && trait.aspect == ASPECT_AXIS
+                    ? trait_size((Trait){node_input(node, 1), ASPECT_ELEMENT, trait.index, NULL})
                     : NULL;
     if (entry && !dim_is_constant(entry) && !dim_at_least(entry, 0))
         conclude(tracer, CAUSE_MAYBE_NEGATIVE, node, NULL);
-    else if (node->op == OP_Squeeze && fact.aspect != ASPECT_ELEMENT)
+    else if (node->op == OP_Squeeze && trait.aspect != ASPECT_ELEMENT)
         conclude(tracer, CAUSE_SQUEEZE, node, type_text(tracer->ir->arena, in_type(node, 0)));
-    else if (computes_with_floats(node, fact))
+    else if (computes_with_floats(node, trait))
         conclude(tracer, CAUSE_FLOAT, node, NULL);
     else
-        conclude(tracer, passed_the_limit(tracer, node, fact) ? CAUSE_TOO_COMPLEX : CAUSE_INEXACT,
+        conclude(tracer, passed_the_limit(tracer, node, trait) ? CAUSE_TOO_COMPLEX : CAUSE_INEXACT,
                  node, NULL);
 }
 
-static bool blame_sequence(Tracer *tracer, const Node *node, Fact fact) {
-    const Value *sequence = in_type(node, 0)->element ? node_input(node, 0) : fact.value;
+static bool blame_sequence(Tracer *tracer, const Node *node, Trait trait) {
+    const Value *sequence = in_type(node, 0)->element ? node_input(node, 0) : trait.value;
     if (!sequence->type.element)
         return false;
     conclude(tracer, CAUSE_SEQUENCE, node, value_label(sequence));
     return true;
 }
 
-static void step_over_loss(Tracer *tracer, const Node *node, Fact fact) {
-    bool is_rank_of_input = node->op == OP_NonZero && fact.index == 0;
-    if (fact.aspect == ASPECT_AXIS && counted_by(node) && !is_rank_of_input)
+static void step_over_loss(Tracer *tracer, const Node *node, Trait trait) {
+    bool is_rank_of_input = node->op == OP_NonZero && trait.index == 0;
+    if (trait.aspect == ASPECT_AXIS && counted_by(node) && !is_rank_of_input)
         conclude(tracer, CAUSE_DATA_DEPENDENT, node, counted_by(node));
-    else if (fact.aspect == ASPECT_ELEMENT && node_has_flag(node, RULE_RANDOM))
+    else if (trait.aspect == ASPECT_ELEMENT && node_has_flag(node, RULE_RANDOM))
         conclude(tracer, CAUSE_COMPUTED_DATA, node, NULL);
-    else if (!follow_decisive_elements(tracer, node, fact) &&
-             !follow_unranked_inputs(tracer, node) && !blame_sequence(tracer, node, fact) &&
-             !follow_unknown_operands(tracer, node, fact))
-        blame_operator(tracer, node, fact);
+    else if (!follow_decisive_elements(tracer, node, trait) &&
+             !follow_unranked_inputs(tracer, node) && !blame_sequence(tracer, node, trait) &&
+             !follow_unknown_operands(tracer, node, trait))
+        blame_operator(tracer, node, trait);
 }
 
 /* Element types */
 
-static void step_over_dtype(Tracer *tracer, const Node *node, Fact fact) {
-    const Formal *output = node->schema ? schema_output(node->schema, output_index(fact.value)) : NULL;
-    int dtype = item_type(fact.value)->dtype;
+static void step_over_dtype(Tracer *tracer, const Node *node, Trait trait) {
+    const Formal *output =
+        node->schema ? schema_output(node->schema, output_index(trait.value)) : NULL;
+    int dtype = item_type(trait.value)->dtype;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         if (!input || item_type(input)->dtype != dtype)
             continue;
         if (!dtype || !output || schema_input(node->schema, i)->variable == output->variable) {
-            follow(tracer, (Fact){input, ASPECT_DTYPE, -1, NULL});
+            follow(tracer, (Trait){input, ASPECT_DTYPE, -1, NULL});
             return;
         }
     }
     conclude(tracer, dtype ? CAUSE_OPERATOR : CAUSE_INEXACT, node, NULL);
 }
 
-void step_over_operator(Tracer *tracer, const Node *node, Fact fact) {
-    if (fact.aspect == ASPECT_DTYPE)
-        step_over_dtype(tracer, node, fact);
-    else if (dim_is_constant(fact_size(fact)))
-        step_over_number(tracer, node, fact);
-    else if (follow_leaf(tracer, node, fact))
+void step_over_operator(Tracer *tracer, const Node *node, Trait trait) {
+    if (trait.aspect == ASPECT_DTYPE)
+        step_over_dtype(tracer, node, trait);
+    else if (dim_is_constant(trait_size(trait)))
+        step_over_number(tracer, node, trait);
+    else if (follow_leaf(tracer, node, trait))
         return;
-    else if (dim_is_resolved(fact.leaf))
+    else if (dim_is_resolved(trait.leaf))
         conclude(tracer, CAUSE_DECLARED, node, NULL);
     else
-        step_over_loss(tracer, node, fact);
+        step_over_loss(tracer, node, trait);
 }

@@ -2,17 +2,17 @@
  * operands, and the symbols that come out tell. So no operator needs a second, backward rule. */
 #include "analysis/trace_internal.h"
 
-Operands operands_where(const Node *node, FactTest test) {
+Operands operands_where(const Node *node, TraitTest test) {
     Operands found = {0};
     for (int i = 0; i < node->input_count; i++) {
         const Value *value = node_input(node, i);
         int rank = value ? in_rank(node, i) : -1;
         int total = rank < 0 ? 0 : rank + (int)max_int(tracked_count(value), 0);
         for (int at = 0; at < total; at++) {
-            Fact fact = at < rank ? (Fact){value, ASPECT_AXIS, at, NULL}
-                                  : (Fact){value, ASPECT_ELEMENT, at - rank, NULL};
-            if (test(fact))
-                VEC_PUSH(node_ir(node)->space.scratch, found, (Operand){i, fact});
+            Trait trait = at < rank ? (Trait){value, ASPECT_AXIS, at, NULL}
+                                    : (Trait){value, ASPECT_ELEMENT, at - rank, NULL};
+            if (test(trait))
+                VEC_PUSH(node_ir(node)->space.scratch, found, (Operand){i, trait});
         }
     }
     return found;
@@ -50,9 +50,9 @@ static Value *editable_input(Arena *scratch, const Node *node, Node *copy, int i
 static void replace_operand(const Node *node, Node *copy, Operand operand, Dim symbol) {
     Arena *scratch = node_ir(node)->space.scratch;
     Value *value = editable_input(scratch, node, copy, operand.input);
-    const Value *original = operand.fact.value;
-    if (operand.fact.aspect == ASPECT_AXIS) {
-        ((Dim *)value->type.dims)[operand.fact.index] = symbol;
+    const Value *original = operand.trait.value;
+    if (operand.trait.aspect == ASPECT_AXIS) {
+        ((Dim *)value->type.dims)[operand.trait.index] = symbol;
         value->constant = value->known = NULL;
         return;
     }
@@ -65,7 +65,7 @@ static void replace_operand(const Node *node, Node *copy, Operand operand, Dim s
         value->known = tensor_new(scratch, DT_SYMBOLIC, symbols->rank, symbols->dims);
         copy_elements(value->known, 0, symbols, 0, symbols->count);
     }
-    ((Sym *)value->known->data)[operand.fact.index] = (Sym){symbol, NULL};
+    ((Sym *)value->known->data)[operand.trait.index] = (Sym){symbol, NULL};
 }
 
 Node *rerun(Tracer *tracer, const Node *node, const Operand *operands, size_t count) {
@@ -79,12 +79,12 @@ Node *rerun(Tracer *tracer, const Node *node, const Operand *operands, size_t co
     return copy;
 }
 
-Dim size_with_probes(Tracer *tracer, Fact fact, const Operand *operands, size_t count) {
-    Node *copy = rerun(tracer, fact.value->producer, operands, count);
+Dim size_with_probes(Tracer *tracer, Trait trait, const Operand *operands, size_t count) {
+    Node *copy = rerun(tracer, trait.value->producer, operands, count);
     if (copy->fault)
         return NULL;
-    if (fact.aspect == ASPECT_ELEMENT)
+    if (trait.aspect == ASPECT_ELEMENT)
         track_elements(copy);
-    fact.value = copy->outputs[output_index(fact.value)];
-    return fact_size(fact);
+    trait.value = copy->outputs[output_index(trait.value)];
+    return trait_size(trait);
 }

@@ -33,41 +33,44 @@ static const char *size_text(Arena *arena, Dim size) {
     return dim_is_resolved(size) ? arena_string(arena, dim_text(size)) : NULL;
 }
 
-static const char *answer_text(Arena *arena, Fact fact) {
-    int dtype = item_type(fact.value)->dtype;
-    if (fact.aspect == ASPECT_DTYPE)
+static const char *answer_text(Arena *arena, Trait trait) {
+    int dtype = item_type(trait.value)->dtype;
+    if (trait.aspect == ASPECT_DTYPE)
         return dtype ? arena_string(arena, dtype_name(dtype)) : NULL;
-    return size_text(arena, fact.leaf ? fact.leaf : fact_size(fact));
+    return size_text(arena, trait.leaf ? trait.leaf : trait_size(trait));
 }
 
 static void add_path(Arena *arena, Trail *trail, const Step *root) {
     const Node *last = NULL;
     for (const Step *step = root; step; step = step->later) {
-        const Value *value = step->fact.value;
+        const Value *value = step->trait.value;
         const Node *node = value->producer;
-        bool is_operand = step->fact.aspect == ASPECT_ELEMENT && step->later &&
-                          step->later->fact.aspect != ASPECT_ELEMENT;
+        bool is_operand = step->trait.aspect == ASPECT_ELEMENT && step->later &&
+                          step->later->trait.aspect != ASPECT_ELEMENT;
         if (is_operand && !trail->operand)
             trail->operand = arena_string(arena, value_label(value));
         if (node && node != last)
             VEC_PUSH(arena, trail->path,
-                     (Hop){arena_string(arena, node_label(node)), arena_string(arena, node_op_text(node))});
+                     (Hop){arena_string(arena, node_label(node)),
+                           arena_string(arena, node_op_text(node))});
         last = node;
     }
 }
 
-static Trail trail_of(Arena *arena, Fact asked, Cause cause) {
-    Fact root = cause.root->fact;
+static Trail trail_of(Arena *arena, Trait asked, Cause cause) {
+    Trait root = cause.root->trait;
     Trail trail = {.kind = KINDS[cause.kind],
                    .value = arena_string(arena, value_label(asked.value)),
                    .question = QUESTIONS[asked.aspect],
                    .index = asked.index,
                    .size = answer_text(arena, asked),
-                   .bound = dim_upper_bound(fact_size(asked)),
+                   .bound = dim_upper_bound(trait_size(asked)),
                    .root_value = arena_string(arena, value_label(root.value)),
-                   .root_fact = fact_text(arena, root),
+                   .root_trait = trait_text(arena, root),
                    .root_size = answer_text(arena, root),
-                   .detail = arena_string(arena, cause.kind == CAUSE_CONFLICT ? cause.node->fault_message : cause.detail),
+                   .detail =
+                       arena_string(arena, cause.kind == CAUSE_CONFLICT ? cause.node->fault_message
+                                                                        : cause.detail),
                    .place = place_of(arena, cause.node),
                    .via = place_of(arena, cause.via)};
     add_path(arena, &trail, cause.root);
@@ -75,9 +78,9 @@ static Trail trail_of(Arena *arena, Fact asked, Cause cause) {
 }
 
 static void add_sides(Arena *arena, Trail *conflict, const Node *node) {
-    Facts sides = clashing_facts(node);
+    Traits sides = clashing_traits(node);
     for (size_t i = 0; i < sides.count; i++) {
-        Causes causes = trace_fact(sides.items[i]);
+        Causes causes = trace_trait(sides.items[i]);
         if (causes.count)
             VEC_PUSH(arena, conflict->sides, trail_of(arena, sides.items[i], causes.items[0]));
     }
@@ -97,11 +100,11 @@ static bool is_new_conflict(Writer *writer, const Node *node) {
     return true;
 }
 
-static void add_causes(Writer *writer, Fact fact) {
-    Causes causes = trace_fact(fact);
+static void add_causes(Writer *writer, Trait trait) {
+    Causes causes = trace_trait(trait);
     for (size_t i = 0; i < causes.count; i++) {
         Cause cause = causes.items[i];
-        Trail trail = trail_of(writer->arena, fact, cause);
+        Trail trail = trail_of(writer->arena, trait, cause);
         if (cause.kind == CAUSE_CONFLICT && is_new_conflict(writer, cause.node))
             add_sides(writer->arena, &trail, cause.node);
         VEC_PUSH(writer->arena, writer->account.causes, trail);
@@ -131,25 +134,26 @@ static void add_hidden_conflicts(Writer *writer, const Value *value) {
 static Account account_of(Arena *arena, const Value *value) {
     const Type *type = item_type(value);
     Writer writer = {.arena = arena};
-    writer.account = (Account){.value = arena_string(arena, value_label(value)),
-                               .type = type_text(arena, &value->type),
-                               .dtype = answer_text(arena, (Fact){value, ASPECT_DTYPE, -1, NULL}),
-                               .shape = type->dims ? NEW_ARRAY(arena, const char *, type->rank + 1) : NULL,
-                               .rank = type->dims ? type->rank : 0,
-                               .place = place_of(arena, value->producer),
-                               .disagreement = (int)compare_declaration(value),
-                               .declared = declaration_text(arena, value)};
+    writer.account =
+        (Account){.value = arena_string(arena, value_label(value)),
+                  .type = type_text(arena, &value->type),
+                  .dtype = answer_text(arena, (Trait){value, ASPECT_DTYPE, -1, NULL}),
+                  .shape = type->dims ? NEW_ARRAY(arena, const char *, type->rank + 1) : NULL,
+                  .rank = type->dims ? type->rank : 0,
+                  .place = place_of(arena, value->producer),
+                  .disagreement = (int)compare_declaration(value),
+                  .declared = declaration_text(arena, value)};
     if (type->kind == TYPE_OTHER) {
         writer.account.type = "no tensor";
         return writer.account;
     }
     if (!type->dtype)
-        add_causes(&writer, (Fact){value, ASPECT_DTYPE, -1, NULL});
+        add_causes(&writer, (Trait){value, ASPECT_DTYPE, -1, NULL});
     if (!type->dims)
-        add_causes(&writer, (Fact){value, ASPECT_RANK, -1, NULL});
+        add_causes(&writer, (Trait){value, ASPECT_RANK, -1, NULL});
     for (int axis = 0; type->dims && axis < type->rank; axis++) {
         writer.account.shape[axis] = size_text(arena, type->dims[axis]);
-        add_causes(&writer, (Fact){value, ASPECT_AXIS, axis, NULL});
+        add_causes(&writer, (Trait){value, ASPECT_AXIS, axis, NULL});
     }
     add_hidden_conflicts(&writer, value);
     return writer.account;

@@ -21,7 +21,7 @@ typedef struct Trail {
     int index;            /* of the axis or element */
     const char *size;     /* NULL if it is unknown */
     int64_t bound;        /* on an unknown size, or -1 */
-    const char *root_value, *root_fact, *root_size;
+    const char *root_value, *root_trait, *root_size;
     const char *operand; /* from which the node takes the size, if it does */
     const char *detail;
     Place place, via;

@@ -3,7 +3,8 @@
 
 #include "binding/handle.h"
 
-#define LIST_OF_VEC(vec, convert) list_of((const void *)(vec).items, (vec).count, sizeof *(vec).items, convert)
+#define LIST_OF_VEC(vec, convert)                                                                  \
+    list_of((const void *)(vec).items, (vec).count, sizeof *(vec).items, convert)
 
 static PyObject *convert_place(const Place *place) {
     return Py_BuildValue("(NNNN)", text_to_python(place->node), text_to_python(place->op),
@@ -21,7 +22,7 @@ static PyObject *convert_trail(const void *item) {
         "{ss sN ss si sN sL sN sN sN sN sN sN sN sN sN}", "kind", trail->kind, "value",
         text_to_python(trail->value), "question", trail->question, "index", trail->index, "size",
         text_to_python(trail->size), "bound", (long long)trail->bound, "root_value",
-        text_to_python(trail->root_value), "root_fact", text_to_python(trail->root_fact),
+        text_to_python(trail->root_value), "root_trait", text_to_python(trail->root_trait),
         "root_size", text_to_python(trail->root_size), "operand", text_to_python(trail->operand),
         "detail", text_to_python(trail->detail), "place", convert_place(&trail->place), "via",
         convert_place(&trail->via), "path", LIST_OF_VEC(trail->path, convert_hop), "sides",
@@ -37,12 +38,11 @@ static PyObject *convert_account(const void *item) {
     PyObject *shape = account->shape ? list_of((const void *)account->shape, (size_t)account->rank,
                                                sizeof *account->shape, convert_size)
                                      : text_to_python(NULL);
-    return Py_BuildValue("{sN sN sN sN sN si sN sN}", "value", text_to_python(account->value),
-                         "type", text_to_python(account->type), "dtype",
-                         text_to_python(account->dtype), "shape", shape, "place",
-                         convert_place(&account->place), "disagreement", account->disagreement,
-                         "declared", text_to_python(account->declared), "causes",
-                         LIST_OF_VEC(account->causes, convert_trail));
+    return Py_BuildValue(
+        "{sN sN sN sN sN si sN sN}", "value", text_to_python(account->value), "type",
+        text_to_python(account->type), "dtype", text_to_python(account->dtype), "shape", shape,
+        "place", convert_place(&account->place), "disagreement", account->disagreement, "declared",
+        text_to_python(account->declared), "causes", LIST_OF_VEC(account->causes, convert_trail));
 }
 
 static PyObject *explain_values(PyObject *module, PyObject *args) {
@@ -56,7 +56,8 @@ static PyObject *explain_values(PyObject *module, PyObject *args) {
     Arena arena = {.trap = self->model ? &self->model->trap : NULL};
     Accounts accounts = {0};
     PyObject *result = NULL;
-    if (handle_run(self, progress, run_explain, &(ExplainCall){names, (size_t)size, &arena, &accounts}))
+    if (handle_run(self, progress, run_explain,
+                   &(ExplainCall){names, (size_t)size, &arena, &accounts}))
         result = LIST_OF_VEC(accounts, convert_account);
     arena_free(&arena);
     return result;

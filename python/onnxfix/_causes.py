@@ -7,23 +7,23 @@ _TAKES = "it takes the size from '{operand}', "
 
 # For a size that is known: where it comes from.
 ORIGINS = {
-    "input": "{root_fact}, an input",
-    "weight": "{root_fact}, a weight",
+    "input": "{root_trait}, an input",
+    "weight": "{root_trait}, a weight",
     "constant": "the constant '{root_value}'",
     "frozen": "the constant '{root_value}', in place of the dynamic size {detail}",
-    "computed": "{detail}",
-    "operator": "the operator or its attributes",
+    "computed": "the sizes {detail}",
+    "operator": "the operator itself",
     "declared": "what the file declares for '{root_value}'",
 }
 
 # For one that is not: the reason, and what to do.
 LOSSES = {
     "unnamed-input": (
-        "{root_fact}, an input, has neither a size nor a name, so it counts as equal to no other",
+        "{root_trait}, an input, has neither a size nor a name, so it counts as equal to no other",
         "Name or pin it with `onnxfix fix --input-shape`.",
     ),
     "untyped-input": (
-        "the file does not state {root_fact}, an input",
+        "the file does not state {root_trait}, an input",
         "State the input's type in the file. `onnxfix fix --input-shape` gives it a shape.",
     ),
     "data-dependent": (

@@ -10,7 +10,11 @@ from ._model import _SEVERITIES
 def descriptions() -> dict[str, tuple[str, str, str]]:
     """For each code: its severity, whether `fix` cures it, and its explanation in Markdown."""
     return {
-        code: (severities or _SEVERITIES[severity], when or ("yes" if fixable else "no"), text or "")
+        code: (
+            severities or _SEVERITIES[severity],
+            when or ("yes" if fixable else "no"),
+            text or "",
+        )
         for code, severity, severities, fixable, when, text in _core.list_rules()
     }
 

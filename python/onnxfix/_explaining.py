@@ -75,15 +75,20 @@ class Cause(_Record):
 
     def _lines(self) -> Iterator[str]:
         place = _place(self.node, self.op, self.module, self.source)
+        if self.kind == "operator" and self.node is not None:
+            yield f"set by {place}"
+            return
         if not self.is_problem:
-            yield f"from {self.reason}" + (f", by {place}" if self.node is not None else "")
+            yield f"from {self.reason}" + (f", through {place}" if self.node is not None else "")
             return
         if self.node is not None:
             yield f"{'conflict' if self.kind == 'conflict' else 'lost'} at {place}"
         yield f"why:  {self.reason}"
         for side in self.sides:
             origin = f"because {side.reason}" if side.is_problem else next(side._lines())
-            yield f"side: {side.subject} of '{side.value}' is {side.size or 'unknown'}, {origin}"
+            subject = f"{side.subject} of '{side.value}'"
+            origin = origin.replace(f"from {subject}, ", "in ", 1)
+            yield f"side: {subject} is {side.size or 'unknown'}, {origin}"
         if len(self.path) > (self.node is not None):
             yield f"path: {self._route()}"
 

@@ -1,4 +1,4 @@
-/* Reading a fact off its value. */
+/* Reading a trait off its value. */
 #include "analysis/trace_internal.h"
 #include "ops/symbolic.h"
 
@@ -18,7 +18,8 @@ int output_index(const Value *value) {
 
 int tracked_count(const Value *value) {
     int64_t count = type_count(&value->type);
-    return count <= MAX_TRACKED_ELEMENTS && dtype_is_arithmetic(value->type.dtype) ? (int)count : -1;
+    return count <= MAX_TRACKED_ELEMENTS && dtype_is_arithmetic(value->type.dtype) ? (int)count
+                                                                                   : -1;
 }
 
 static Sym element_of(const Value *value, int index) {
@@ -36,22 +37,22 @@ bool is_unknown_element(const Value *value, int index) {
            (!elements || (elements->dtype == DT_SYMBOLIC && !element_of(value, index).value));
 }
 
-Dim fact_size(Fact fact) {
-    const Type *type = item_type(fact.value);
-    if (fact.aspect == ASPECT_ELEMENT)
-        return element_of(fact.value, fact.index).value;
-    bool is_axis = fact.aspect == ASPECT_AXIS && fact.index >= 0 && fact.index < type->rank;
-    return is_axis && type->dims ? type->dims[fact.index] : NULL;
+Dim trait_size(Trait trait) {
+    const Type *type = item_type(trait.value);
+    if (trait.aspect == ASPECT_ELEMENT)
+        return element_of(trait.value, trait.index).value;
+    bool is_axis = trait.aspect == ASPECT_AXIS && trait.index >= 0 && trait.index < type->rank;
+    return is_axis && type->dims ? type->dims[trait.index] : NULL;
 }
 
-const char *fact_text(Arena *arena, Fact fact) {
+const char *trait_text(Arena *arena, Trait trait) {
     static const char *const nouns[] = {"axis", "element", "the rank", "the element type"};
-    if (fact.aspect >= ASPECT_RANK)
-        return arena_format(arena, "%s of '%s'", nouns[fact.aspect], value_label(fact.value));
-    if (fact.index < 0 || type_has_rank(&fact.value->type, 0))
-        return arena_format(arena, "'%s'", value_label(fact.value));
-    return arena_format(arena, "%s %d of '%s'", nouns[fact.aspect], fact.index,
-                        value_label(fact.value));
+    if (trait.aspect >= ASPECT_RANK)
+        return arena_format(arena, "%s of '%s'", nouns[trait.aspect], value_label(trait.value));
+    if (trait.index < 0 || type_has_rank(&trait.value->type, 0))
+        return arena_format(arena, "'%s'", value_label(trait.value));
+    return arena_format(arena, "%s %d of '%s'", nouns[trait.aspect], trait.index,
+                        value_label(trait.value));
 }
 
 static int axis_with_leaf(const Type *type, Dim leaf) {
@@ -71,30 +72,30 @@ static bool sequence_holds(const Type *type, Dim leaf) {
     return dim_mentions(type->length, leaf);
 }
 
-Fact find_leaf(const Value *value, Fact fact) {
-    if (!value || !fact.leaf)
-        return (Fact){0};
-    Fact same = {value, fact.aspect, fact.index, fact.leaf};
-    if (dim_mentions(fact_size(same), fact.leaf))
+Trait find_leaf(const Value *value, Trait trait) {
+    if (!value || !trait.leaf)
+        return (Trait){0};
+    Trait same = {value, trait.aspect, trait.index, trait.leaf};
+    if (dim_mentions(trait_size(same), trait.leaf))
         return same;
-    int axis = axis_with_leaf(item_type(value), fact.leaf);
-    if (axis >= 0 || sequence_holds(&value->type, fact.leaf))
-        return (Fact){value, ASPECT_AXIS, axis, fact.leaf};
+    int axis = axis_with_leaf(item_type(value), trait.leaf);
+    if (axis >= 0 || sequence_holds(&value->type, trait.leaf))
+        return (Trait){value, ASPECT_AXIS, axis, trait.leaf};
     for (int i = 0; value->known && i < value->known->count; i++) {
         Sym element = element_of(value, i);
-        if (dim_mentions(element.value, fact.leaf) || dim_mentions(element.divisor, fact.leaf))
-            return (Fact){value, ASPECT_ELEMENT, i, fact.leaf};
+        if (dim_mentions(element.value, trait.leaf) || dim_mentions(element.divisor, trait.leaf))
+            return (Trait){value, ASPECT_ELEMENT, i, trait.leaf};
     }
-    return (Fact){0};
+    return (Trait){0};
 }
 
-bool follow_leaf(Tracer *tracer, const Node *node, Fact fact) {
-    Fact best = {0};
-    Dim size = fact_size(fact);
+bool follow_leaf(Tracer *tracer, const Node *node, Trait trait) {
+    Trait best = {0};
+    Dim size = trait_size(trait);
     for (int i = 0; i < node->input_count; i++) {
-        Fact found = find_leaf(node_input(node, i), fact);
+        Trait found = find_leaf(node_input(node, i), trait);
         /* An input with the very same size is the likelier source. */
-        if (found.value && (!best.value || (fact_size(found) == size && fact_size(best) != size)))
+        if (found.value && (!best.value || (trait_size(found) == size && trait_size(best) != size)))
             best = found;
     }
     if (best.value)
