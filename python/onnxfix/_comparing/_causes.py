@@ -47,6 +47,8 @@ def causes(a: Flow, theirs: Region, b: Flow, ours: Region) -> tuple[list[str], l
     steps = [[s for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
     ops = [[step.op for step in side] for side in steps]
     if ops[0] != ops[1]:
+        if not ops[1] and 0 < len(ops[0]) <= 4:
+            return [], [f"B applies {', '.join(ops[0])} to this value, and A does not."]
         if not all(0 < len(side) <= 4 for side in ops):
             return [], []
         return [], [f"B has {', '.join(ops[0])} where A has {', '.join(ops[1])}."]

@@ -63,9 +63,9 @@ class Locator:
 
     def rows(self) -> list[Row]:
         chosen: dict[str, str] = {}
-        for name, other in self.pairing.counterpart.items():
-            is_computed = name in self.b.flow.producer and other in self.a.flow.producer
-            if is_computed and chosen.get(other) != other:
+        for name in self.b.flow.producer:
+            other = self.pairing.counterpart.get(name, "")
+            if other in self.a.flow.producer and chosen.get(other) != other:
                 chosen[other] = name
         return sorted(map(self.row, chosen.values()), key=lambda row: row.position)
 
@@ -148,7 +148,9 @@ class Locator:
         given = {self.pairing.counterpart.get(value) for value in ours.boundary}
         other = self.pairing.counterpart[name]
         theirs = self.a.flow.region([other], given.__contains__)
-        if not given.issuperset(theirs.boundary):
+        if other in given:
+            theirs = Region([], [other])
+        elif not given.issuperset(theirs.boundary):
             theirs = self.a.flow.region([other], self.pairing.taken.__contains__)
         weights, sentences = causes(self.a.flow, theirs, self.b.flow, ours)
         self.details += ["It differs even when B computes it from A's values.", *sentences]

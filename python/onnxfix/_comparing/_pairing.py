@@ -7,6 +7,7 @@ from the same values and go to the same kind of node.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ._flow import CARRIERS, Step
+from ._flow import CARRIERS, Region, Step
 from ._measuring import INFINITE, Gap, Tolerance, is_float
 from ._side import Trace
 
@@ -60,27 +61,39 @@ class Pairing:
         self.taken: set[str] = set()
         self._by_shape: dict[tuple[int, ...], list[str]] = defaultdict(list)
         self._sketches: dict[tuple[int, ...], Any] = {}
-        for name, (_, shape) in a.values.types.items():
-            self._by_shape[shape].append(name)
+        self._own_sketches: dict[str, Any] = {}
+        self._known: dict[tuple[str, str | None], Gap] = {}
+        self._trust_in_names = 0  # namesakes that agreed, less those that misled
 
     def pair_all(self, fixed: dict[str, str], report: Callable[[int, int], object]) -> None:
         """`fixed` pairs the inputs and the outputs."""
-        for name in self.b.feeds:
-            if name in fixed:
-                self._add(name, fixed[name], self.gap(self.b.values[name], fixed[name]))
-        for step in self.b.flow.steps:
-            report(step.index, len(self.b.flow.steps))
-            for name in step.outputs:
-                if name in self.b.values and fixed.get(name) in self.a.values:
-                    got, other = self.b.values[name], fixed[name]
+        for name, (_, shape) in self.a.values.types.items():
+            self._by_shape[shape].append(name)
+        for name, other in fixed.items():
+            if name in self.b.values and other in self.a.values:
+                got = self.b.values[name]
+                self._known[name, other] = gap = self.gap(got, other)
+                if name in self.b.flow.outputs:
                     excess = self.tolerance.of_output(got, self.a.values[other]).excess
-                    self._add(name, other, self.gap(got, other)._replace(excess=excess))
-                elif name in self.b.values.types:
-                    self._pair(name, step)
+                    self._known[name, other] = gap._replace(excess=excess)
+                if name in self.b.feeds:
+                    self._add(name, other)
+        steps = self.b.flow.steps
+        # Values that agree go first, so that those that differ cannot take their places.
+        for number, find in enumerate((self._find_equal, self._find_similar)):
+            for step in steps:
+                report(number * len(steps) + step.index, 2 * len(steps))
+                for name in step.outputs:
+                    other = fixed.get(name)
+                    if (name, other) not in self._known:
+                        is_open = name in self.b.values.types and name not in self.counterpart
+                        other = find(name, step) if is_open else None
+                    if other is not None:
+                        self._add(name, other)
 
-    def _add(self, name: str, other: str, gap: Gap) -> None:
+    def _add(self, name: str, other: str) -> None:
         self.counterpart[name] = other
-        self.gaps[name] = gap
+        self.gaps[name] = self._measured(name, other)
         self.taken.add(other)
 
     def gap(self, got: Any, other: str) -> Gap:
@@ -91,96 +104,119 @@ class Pairing:
             floor = _OPERAND_SHARE * max(scales, default=0.0)
         return self.tolerance.of_inner(got, self.a.values[other], floor)
 
-    def _pair(self, name: str, step: Step) -> None:
-        got = self.b.values[name]
-        gaps: dict[str, Gap] = {}
+    def _measured(self, name: str, other: str) -> Gap:
+        if (name, other) not in self._known:
+            self._known[name, other] = self.gap(self.b.values[name], other)
+        return self._known[name, other]
 
-        def error(other: str) -> float:
-            if other not in gaps:
-                gaps[other] = self.gap(got, other)
-            return gaps[other].rel_error
+    def _agree(self, name: str, other: str) -> bool:
+        types = (self.b.values.types[name][0], self.a.values.types[other][0])
+        return severity(self._measured(name, other)) <= max(ROUNDING.get(t, 0) for t in types)
 
-        def agrees(other: str) -> bool:
-            types = (self.b.values.types[name][0], self.a.values.types[other][0])
-            return error(other) <= max(ROUNDING.get(dtype, 0) for dtype in types)
+    def _has_namesake(self, name: str) -> bool:
+        return name in self.a.values.types and name not in self.a.feeds
 
-        namesakes = [name] if name in self.a.values.types and name not in self.a.feeds else []
-        # In a narrow type, a value that a node hardly changes agrees with its namesake by chance.
-        found = next((other for other in namesakes if error(other) <= ROUNDING["float32"]), None)
-        if found is None or (gaps[found].problem and not agrees(found)):
-            found = self._choose(name, step, got, namesakes, error, agrees)
-        if found is not None:
-            self._add(name, found, gaps[found])
-
-    def _choose(
-        self,
-        name: str,
-        step: Step,
-        got: Any,
-        namesakes: list[str],
-        error: Callable[[str], float],
-        agrees: Callable[[str], bool],
-    ) -> str | None:
-        related = list(dict.fromkeys([*namesakes, *self._successors(name, step)]))
-        near = self._nearest(got)
-        equal = [other for other in dict.fromkeys([*related, *near]) if agrees(other)]
-        uses = self.b.flow.uses(name)
+    def _find_equal(self, name: str, step: Step) -> str | None:
+        namesakes = [name] if self._has_namesake(name) else []
+        if namesakes and severity(self._measured(name, name)) <= ROUNDING["float32"]:
+            self._trust_in_names += 1
+            return name
+        # Only those that look equal are read and measured.
+        alike = self._nearest(name, 10 * ROUNDING.get(self.b.values.types[name][0], 0) + 1e-3)
         # A node that wrongly does nothing agrees with its own input, which is taken.
-        fresh = [other for other in equal if other not in self.taken or step.op in CARRIERS]
-        if fresh and (step.op not in CARRIERS or not namesakes or namesakes[0] in fresh):
-            return min(fresh, key=lambda other: (not uses & self.a.flow.uses(other), error(other)))
-
-        if not is_float(got) and (equal or got.size <= _FEW):
-            related, near = namesakes, []
-        plausible = [
+        may_share = step.op in CARRIERS and not namesakes
+        candidates = dict.fromkeys([*namesakes, *self._successors(name, step), *alike])
+        equal = [
             other
-            for other in dict.fromkeys([*related, *near])
-            if (other in namesakes or other not in self.taken)
-            and uses & self.a.flow.uses(other)
-            and self._has_same_origin(name, other, got, other in near)
+            for other in candidates
+            if (other in alike or other == name or self.b.values.sizes[name] < 1024)
+            and (may_share or other not in self.taken)
+            and self._agree(name, other)
         ]
-        if plausible:
-            return min(plausible, key=lambda other: error(other) / (4 if other == name else 1))
-        return min(equal, key=error, default=None)
+        if not equal:
+            return None
+        uses = self.b.flow.uses(name)
+
+        def rank(other: str) -> tuple[bool, float]:
+            error = self._measured(name, other).rel_error
+            return not uses & self.a.flow.uses(other), error / (4 if other == name else 1)
+
+        best = min(equal, key=rank)
+        self._trust_in_names -= bool(namesakes) and best != name
+        return best
+
+    def _find_similar(self, name: str, step: Step) -> str | None:
+        namesakes = [name] if self._has_namesake(name) and self._trust_in_names >= 0 else []
+        near = self._nearest(name, _NEAR)
+        candidates = [*self._successors(name, step), *near]
+        dtype, shape = self.b.values.types[name]
+        if "float" not in dtype:
+            equal = next((other for other in near if self._agree(name, other)), None)
+            if equal is not None or math.prod(shape) <= _FEW:
+                candidates = []
+        candidates = [*namesakes, *(other for other in candidates if other not in self.taken)]
+        # B may have a node more, which then stands for the same value of A as its operand.
+        if len(step.inputs) == 1 and "float" in dtype:
+            readers = self.b.flow.users[step.inputs[0]]
+            if len(readers) == 1 and self.counterpart.get(step.inputs[0]) in self.a.values.types:
+                candidates.append(self.counterpart[step.inputs[0]])
+
+        uses = self.b.flow.uses(name)
+        doubts = {
+            other: self._doubt(name, other, other in near) - 0.5 * (other in namesakes)
+            for other in dict.fromkeys(candidates)
+            if other in self.a.flow.producer and uses & self.a.flow.uses(other)
+        }
+        least = min(doubts.values(), default=INFINITE)
+        if least == INFINITE:
+            return next((other for other in near if self._agree(name, other)), None)
+        likeliest = [other for other, doubt in doubts.items() if doubt == least]
+        return min(likeliest, key=lambda other: self._measured(name, other).rel_error)
 
     def _successors(self, name: str, step: Step) -> Iterator[str]:
-        """A's values that the same operator computes from the counterpart of an operand."""
+        """A's values that one node computes from the counterpart of an operand."""
         index = step.outputs.index(name)
         for operand in step.inputs:
             for user in self.a.flow.users.get(self.counterpart.get(operand, ""), ()):
-                if user.op == step.op and index < len(user.outputs):
-                    other = user.outputs[index]
-                    if other in self.a.values.types and other not in self.taken:
-                        yield other
+                is_alike = len(user.inputs) == len(step.inputs) and index < len(user.outputs)
+                if is_alike and user.outputs[index] in self.a.values.types:
+                    yield user.outputs[index]
 
-    def _nearest(self, got: Any) -> list[str]:
-        """The few of A's values whose sampled elements are most like those of `got`."""
-        names = self._by_shape.get(got.shape)
+    def _nearest(self, name: str, within: float) -> list[str]:
+        """The few of A's values whose sampled elements are most like those of B's value."""
+        shape = self.b.values.types[name][1]
+        names = self._by_shape.get(shape)
         if not names:
             return []
-        if got.shape not in self._sketches:
-            self._sketches[got.shape] = np.array([_sketch(self.a.values[name]) for name in names])
-        sketch = _sketch(got)
-        apart = np.linalg.norm(self._sketches[got.shape] - sketch, axis=1)
-        close = np.flatnonzero(apart <= _NEAR * np.linalg.norm(sketch))
+        if shape not in self._sketches:
+            self._sketches[shape] = np.array([_sketch(self.a.values[other]) for other in names])
+        if name not in self._own_sketches:
+            self._own_sketches[name] = _sketch(self.b.values[name])
+        sketch = self._own_sketches[name]
+        apart = np.linalg.norm(self._sketches[shape] - sketch, axis=1)
+        close = np.flatnonzero(apart <= within * np.linalg.norm(sketch))
         ranked = sorted(close, key=lambda i: (apart[i], names[i] in self.taken))
         return [names[i] for i in ranked[:3]]
 
-    def _has_same_origin(self, name: str, other: str, got: Any, is_near: bool) -> bool:
-        if other not in self.a.flow.producer:
-            return False
-        if is_near:
-            return True
+    def _doubt(self, name: str, other: str, is_near: bool) -> float:
+        """How unlike the nodes are that lead to two values. Infinite if they cannot be a pair."""
         ours = self.b.flow.region([name], self.counterpart.__contains__)
+        sources = {self.counterpart.get(value) for value in ours.boundary}
         theirs = self.a.flow.region([other], self.taken.__contains__)
-        if {self.counterpart.get(value) for value in ours.boundary}.isdisjoint(theirs.boundary):
-            return False
+        if other in sources:
+            theirs = Region([], [other])
+        if sources.isdisjoint(theirs.boundary):
+            return 9 if is_near else INFINITE
         ops = [[s.op for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
+        doubt = 0.25 * (sources != set(theirs.boundary)) - 0.1 * is_near
         if ops[0] == ops[1]:
-            return True
-        # After other nodes, another shape or order is more likely a layout than a fault.
-        want = self.a.values[other]
-        return got.shape == want.shape and not _is_rearranged(got, want)
+            return doubt
+        if not is_near:
+            # After other nodes, another shape or order is more likely a layout than a fault.
+            got, want = self.b.values[name], self.a.values[other]
+            if got.shape != want.shape or _is_rearranged(got, want):
+                return INFINITE
+        return doubt + 0.6 + abs(len(ops[0]) - len(ops[1]))
 
 
 def severity(gap: Gap) -> float:

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._errors import ValidationError
 from ._flow import Flow, Step, is_random
 from ._runner import quoted
 from ._side import Side, Values, converted, only
 
 RANDOM_WORDS = ("Random", "Bernoulli", "Multinomial", "Dropout")
+
+
+class OnlyRandomError(ValidationError):
+    """Every output is random, so none can be compared."""
+
+    def __init__(self, message: str, outputs: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.outputs = list(outputs)
 
 
 class Draws(NamedTuple):

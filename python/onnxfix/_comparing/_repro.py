@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .._errors import Error, SaveError
 from .._model import Model
 from ._arrays import write_npz
+from ._flow import Region
 from ._locating import Locator, last_where
 from ._measuring import judge
 from ._run_command import Command
@@ -119,6 +120,8 @@ class Repro:
             other = pairing.counterpart[target]
             given = {pairing.counterpart.get(name) for name in b_feeds}
             region = a.flow.region([other], given.__contains__)
+            if other in given:  # B has a node more, so A's part only passes the value on.
+                region = Region([], [other])
             if not given.issuperset(region.boundary):  # B has no use for one of A's operands.
                 start = min((a.flow.producer[n].index for n in given if n in a.flow.producer), default=-1)
                 region = a.flow.region([other], lambda n: n in given or a.has_before(n, start + 1))

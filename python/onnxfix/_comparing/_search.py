@@ -17,7 +17,7 @@ from ._inputs import input_sets
 from ._interfaces import Interface
 from ._locating import Locator
 from ._measuring import INFINITE, Tolerance, judge
-from ._randomness import RANDOM_WORDS, find_draws, without_draws
+from ._randomness import RANDOM_WORDS, OnlyRandomError, find_draws, without_draws
 from ._repro import Repro
 from ._results import Comparison, Divergence, Row
 from ._runner import quoted
@@ -210,7 +210,7 @@ class _Search:
             for run in self.runs:
                 run.rows = [row for row in run.rows if row.name not in self.random]
                 if not run.rows and not run.failure:
-                    raise ValidationError(f"{self.a.label}: {draws.note()}")
+                    raise OnlyRandomError(f"{self.a.label}: {draws.note()}", self.random)
             return
         if any(run.failure for run in self.runs):
             self.notes.pop()
