@@ -53,10 +53,11 @@ static bool is_whole_or_half(const Tensor *tensor) {
 
 /* With a factor such as 0.1, the old type's rounding decides which whole number comes out. */
 static bool rounding_is_no_part(Retyper *r, Node *node, Role role, const Operands *operands) {
+    bool keeps_digits = role == ROLE_OFFSETS || node->op == OP_Neg || node->op == OP_Abs;
     for (int i = 0; i < operands->count; i++) {
         const Exact *x = &operands->items[i];
         bool is_plain = x->constant ? is_whole_or_half(x->constant)
-                                    : role == ROLE_OFFSETS && has_twin(r, node_input(node, i));
+                                    : keeps_digits && has_twin(r, node_input(node, i));
         if (!x->span.is_whole && !is_plain)
             return false;
     }

@@ -52,11 +52,13 @@ static void carry_cast(Retyper *r, Node *node) {
     else if (dtype_is_arithmetic(dtype) && dtype != DT_BOOL)
         set_twin(r, result, result, dtype_spans(dtype, x.span) ? x.span : span_of_dtype(dtype));
     /* Text shows the type of its number: "3" or "3.0". */
-    if (x.value != operand && dtype && dtype != DT_STRING) {
+    if (x.value != operand && dtype && dtype != DT_STRING)
         change_operand(r, node, 0, x.value);
-        if (dtype_fits_in(old, dtype) || (dtype_is_integer(dtype) && x.span.is_whole))
-            VEC_PUSH(r->ir->arena, r->watched, node);
-    }
+    bool loses_anew = x.value != operand &&
+                      (dtype_fits_in(old, dtype) || (dtype_is_integer(dtype) && x.span.is_whole));
+    if (loses_anew || (dtype_is_float(dtype) && !dtype_holds(dtype, &x) &&
+                       leads_to(r, result, ROLE_BIT(ROLE_INDEXES))))
+        VEC_PUSH(r->ir->arena, r->watched, node);
     if (is_bypassed || x.value != operand)
         add_step(r, node, NULL);
 }

@@ -96,7 +96,9 @@ Pb__ValueInfo *declaration_with(Ir *ir, const Pb__ValueInfo *declared, int dtype
 
 Value *split_value(Retyper *r, Value **place, int dtype, Span span) {
     Value *old = *place, *fresh = *place = value_new(old->graph, old->hint);
-    fresh->name = old->name;
+    /* The name stays with the graph's interface. */
+    bool keeps_name = old->producer && value_is_output(old);
+    fresh->name = keeps_name ? NULL : old->name;
     fresh->producer = old->producer;
     fresh->is_input = old->is_input;
     fresh->type = tensor_type(dtype, old->type.rank, old->type.dims);
@@ -106,7 +108,10 @@ Value *split_value(Retyper *r, Value **place, int dtype, Span span) {
     old->producer = cast->producer;
     old->producer->outputs[0] = old;
     old->hint = cast->hint;
-    old->name = NULL;
+    if (keeps_name)
+        fresh->hint = name_with_dtype(old, dtype);
+    else
+        old->name = NULL;
     old->is_input = false;
     /* Only a cast to bool makes 255 mean the same as 1. */
     if (old->type.dtype != DT_BOOL)

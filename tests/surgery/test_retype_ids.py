@@ -162,6 +162,19 @@ def test_only_the_calls_that_gain_are_inlined():
     assert [op for op in ops(result) if op in ("Flat", "Wave")] == ["Wave"]
 
 
+def test_a_branchs_result_that_is_also_an_output():
+    text = f"(float16[4] ids) => (float[4] y, float16[4] v) {{ {BRANCHES} {LOOKUP} }}"
+    result, notes = retype(parse(text, table=TABLE, one=half(1)), ids="int32")
+    y, v = run(result, {"ids": IDS})
+    assert (y.tolist(), v.dtype) == (IDS.tolist(), np.float16)
+    assert notes == "the output 'v' is float16, which rounds numbers above 2048"
+
+
+def test_a_rounding_that_stays_before_a_lookup_is_reported():
+    model = lookup("v = Cast<to = 10>(ids)", "float[4] ids")
+    assert "as float16, which can round" in retype(model, ids="float64")[1]
+
+
 def test_a_lookup_inside_a_branch():
     text = f"""(float16[4] v, bool c) => (float[4] z) {{
         z = If(c) <then_branch = t () => (float[4] y) {{ {LOOKUP} }},
