@@ -36,10 +36,10 @@ static Dim frozen_size(Trait trait) {
     for (int i = 0; before && i < trait.value->type.rank; i++)
         if (trait.value->type.dims[i] == before)
             return NULL;
-    return dim_is_constant(before) ? NULL : before;
+    return dim_is_resolved(before) && !dim_is_constant(before) ? before : NULL;
 }
 
-static bool is_about_shape(CauseKind kind) {
+static bool stays_at_node(CauseKind kind) {
     return kind == CAUSE_CONFLICT || kind == CAUSE_COMPUTED || kind == CAUSE_OPERATOR;
 }
 
@@ -48,7 +48,7 @@ void conclude(Tracer *tracer, CauseKind kind, const Node *node, const char *deta
     Cause cause = {kind, root, node, NULL, detail};
     /* An unknown element is no loss until a node makes a size of it. */
     const Step *sized =
-        root->trait.aspect == ASPECT_ELEMENT && !is_about_shape(kind) ? sized_by(root) : NULL;
+        root->trait.aspect == ASPECT_ELEMENT && !stays_at_node(kind) ? sized_by(root) : NULL;
     if (sized) {
         cause.node = sized->trait.value->producer;
         cause.via = node;
@@ -56,7 +56,7 @@ void conclude(Tracer *tracer, CauseKind kind, const Node *node, const char *deta
     Dim frozen = sized && kind == CAUSE_CONSTANT ? frozen_size(sized->trait) : NULL;
     if (frozen) {
         cause.kind = CAUSE_FROZEN;
-        cause.detail = dim_is_resolved(frozen) ? dim_text(frozen) : "?";
+        cause.detail = dim_text(frozen);
     }
     for (size_t i = 0; i < tracer->causes.count; i++) {
         const Cause *old = &tracer->causes.items[i];

@@ -65,7 +65,8 @@ static const char *module_in_scopes(Arena *arena, const ProtobufCBinaryData *sco
         module = last;
         last = start + 1;
     }
-    return module;
+    /* torch.export has a placeholder for the nodes that its own passes add. */
+    return after_prefix(module, "_empty_nn_module_stack") ? NULL : module;
 }
 
 /* Where the "_2" that makes a name unique starts, or else the name's end. */

@@ -246,6 +246,7 @@ SCOPES = "['', 'layer1', 'layer1.0', 'layer1.0.conv1', 'conv2d_3']"
         ("node_conv2d_3", SCOPES, "layer1.0.conv1"),
         ("node_relu", "['', 'relu']", None),
         ("node_relu", "['unclosed", None),
+        ("node_relu", "['_empty_nn_module_stack_from_metadata_hook', 'relu']", None),
     ],
 )
 def test_the_module_of_a_node(name, scopes, module):
