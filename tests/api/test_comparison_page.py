@@ -8,6 +8,8 @@ from html.parser import HTMLParser
 
 import pytest
 
+import onnxfix
+from graphs import parse
 from onnxfix._comparing._html import render
 from onnxfix._comparing._results import Comparison, Divergence, Row
 
@@ -120,3 +122,15 @@ def test_a_failure_without_values_names_its_place():
     page = Page(Comparison("a", "b", False, math.inf, first=first))
     assert {"Outputs differ", "conv", "layer1.0", "net.py:7"} <= set(page.texts)
     assert not page.find("svg")
+
+
+def test_a_real_break():
+    text = "(float[4, 8] x) => (float[4, 8] y) {{ a = Neg(x)  b = {}(a)  y = Neg(b) }}"
+    page = Page(onnxfix.compare(parse(text.format("Abs")), parse(text.format("Relu"))))
+    assert "First divergence: a sudden break" in page.texts
+    assert [len(page.heights(kind)) for kind in ("exact", "over")] == [1, 2]
+    assert page.find("line", "first")[0]["x1"] == page.find("circle", "over")[0]["cx"]
+
+
+def test_rounding_does_not_hide_the_side_of_the_tolerance():
+    assert "which is just over the tolerance" in Page(comparison_of([1.0001], first=0)).text

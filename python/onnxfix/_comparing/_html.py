@@ -7,7 +7,7 @@ import hashlib
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 
-from ._markup import code, number, text
+from ._markup import code, multiple, number, text
 from ._plot import plot, severity
 from ._results import Comparison, Divergence, Row
 
@@ -30,7 +30,7 @@ body { max-width: 72rem; margin: 0 auto; padding: 1.5rem 1rem 3rem; background: 
 h1 { margin: 0 0 .75rem; font-size: 1.6rem; color: var(--over); }
 h1.match { color: var(--good); }
 h2 { margin: 2rem 0 .5rem; font-size: 1.1rem; }
-p { margin: .4rem 0; }
+p { margin: .1rem 0; }
 code { font: .87em ui-monospace, monospace; unicode-bidi: isolate; }
 small, dt, th, figcaption, .note { color: var(--faint); }
 small { display: block; }
@@ -59,11 +59,16 @@ th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--line); text-align
   vertical-align: top; }
 th { font-weight: 500; white-space: nowrap; }
 .values td:nth-child(-n+2) { min-width: 10rem; }
-.values td:nth-child(3) { min-width: 7rem; }
+.values td:nth-child(3) { min-width: 10rem; }
 .values tr > :nth-child(n+4) { text-align: right; white-space: nowrap;
   font-variant-numeric: tabular-nums; }
 tr.differs td:last-child, strong { color: var(--over); font-weight: 600; }
 strong { display: block; }
+@media (max-width: 44rem) {
+  .values tr > :is(:nth-child(3), :nth-child(5)) { display: none; }
+  .values td:nth-child(-n+2) { min-width: 5rem; }
+  th, td { padding: .35rem .3rem; }
+}
 """
 _DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _POLICY = f"default-src 'none'; style-src 'sha256-{_DIGEST}'; base-uri 'none'; form-action 'none'"
@@ -91,8 +96,8 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
     tolerance = ", ".join(f"{key} {size:g}" for key, size in given.items() if size is not None)
     yield _facts(
         [
-            ("A", code(comparison.a)),
-            ("B", code(comparison.b)),
+            ("A", None if comparison.a == "A" else code(comparison.a)),
+            ("B", None if comparison.b == "B" else code(comparison.b)),
             ("Runtime", " and ".join(map(text, dict.fromkeys(comparison.runtimes)))),
             ("Tolerance", tolerance or "the default for each type"),
         ]
@@ -102,7 +107,7 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
 
 
 def _divergence(first: Divergence) -> Iterator[str]:
-    error = f"{number(first.abs_error)}, which is {number(first.excess)} times the tolerance"
+    error = f"{number(first.abs_error)}, which is {multiple(first.excess)}"
     yield f"<h2>First divergence: {_KINDS.get(first.kind) or text(first.kind)}</h2>"
     yield _facts(
         [
@@ -111,7 +116,7 @@ def _divergence(first: Divergence) -> Iterator[str]:
             ("Node", first.node and f"{code(first.node)} ({text(first.op)})"),
             ("Module", first.module and code(first.module)),
             ("Source", first.source and code(first.source)),
-            ("Error", text(first.problem, _SENTENCE) if first.problem else error),
+            ("Problem", text(first.problem, _SENTENCE)) if first.problem else ("Error", error),
             ("Suspects", _names(first.nodes) if first.nodes != (first.node,) else None),
             ("Weights", _names(first.weights)),
             ("Most from", _names(first.contributors)),
@@ -147,10 +152,11 @@ def _table(kind: str, headings: Sequence[str], rows: Iterable[str]) -> str:
 
 def _value_row(row: Row) -> str:
     problem = f"<strong>{text(row.problem)}</strong>" if row.problem else ""
-    places = "".join(f"<small>{text(place)}</small>" for place in (row.module, row.source) if place)
+    file_and_line = (row.source or "").replace("\\", "/").rpartition("/")[2]
+    places = ", ".join(text(place) for place in (row.module, file_and_line) if place)
     node = f"{text(row.op or '')} {code(row.node) if row.node else ''}"
     numbers = map(number, (row.abs_error, row.rel_error, row.excess))
-    cells = [code(row.name) + problem, node + places, _type(row), *numbers]
+    cells = [code(row.name) + problem, f"{node}<small>{places}</small>", _type(row), *numbers]
     start = '<tr class="differs">' if row.differs else "<tr>"
     return start + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
 

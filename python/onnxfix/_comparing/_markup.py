@@ -23,3 +23,9 @@ def number(value: float) -> str:
     if math.isnan(value):
         return "NaN"
     return "∞" if math.isinf(value) else f"{value:.3g}".replace("e+0", "e+").replace("e-0", "e-")
+
+
+def multiple(excess: float) -> str:
+    if number(excess) == "1":
+        return "just over the tolerance" if excess > 1 else "just within the tolerance"
+    return f"{number(excess)} times the tolerance"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from ._markup import number, text
+from ._markup import multiple, number, text
 from ._results import Row
 
 _COLUMNS = 400
@@ -74,7 +74,7 @@ def _details(rows: list[Row]) -> str:
         f"{text(worst.name, 80)} ({text(worst.op or 'no node', 40)}, node {worst.position:,})",
         worst.module and f"in {text(worst.module, 80)}",
         worst.problem and text(worst.problem, 120),
-        f"error {number(worst.abs_error)}: {number(worst.excess)} times the tolerance",
+        f"error {number(worst.abs_error)}: {multiple(worst.excess)}",
         len(rows) > 1 and f"the worst of {len(rows):,} values here",
     ]
     return "\n".join(line for line in lines if line)
