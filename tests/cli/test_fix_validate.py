@@ -1,3 +1,5 @@
+import runpy
+import shlex
 import sys
 from pathlib import Path
 
@@ -60,9 +62,11 @@ def test_a_mismatch_writes_nothing(fault, cli, miscompile, tmp_path):
     before = snapshot(tmp_path)
     miscompile(old, new)
     status, out, err = cli("fix", "m.onnx", "--validate")
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert "m.onnx: nothing was written" in err
-    assert "output 'y' differs" in err
+    assert (status, out) == (1, "")
+    headline, fault, *_ = err.splitlines()
+    assert "m.onnx: nothing was written" in headline
+    assert "output 'y' differs" in headline
+    assert "at fault: write-shapes" in fault
     assert snapshot(tmp_path) == before
 
 
@@ -75,30 +79,32 @@ def test_a_result_that_does_not_load_is_a_mismatch(cli, miscompile):
 
 SOUND = {
     "NaN": ("(float[4] x) => (float[4] y) { z = Sub(x, x) y = Div(z, z) }", "validated 1 output"),
-    "a table of two rows": ("(int64[n, m] i) => (float[n, m] y) { y = Gather(w, i) }", "i[2, 3]"),
+    "a table of two rows": ("(int64[n, m] i) => (float[n, m] y) { y = Gather(w, i) }", "i[2, 7]"),
     "axes that must agree": (
         "(float[?] a, float[?] b) => (float[?] y) { y = Add(a, b) }",
-        "a[2], b[2]",
+        "a[7], b[7]",
     ),
     "a large window": (
         "(float[n, 1, width] x) => (float[n, 1, ?] y) { y = Conv(x, kernel) }",
-        "x[2, 1, 64]",
+        "x[2, 1, 32]",
     ),
     "booleans and strings": (
         "(bool[n] c, string[n] s) => (string[n] y) { y = Where(c, s, s) }",
-        "c[2], s[2]",
+        "c[7], s[7]",
     ),
     "random": (
         (
             "(float[4] x) => (float[4] y, float[4] z) "
             "{ a = Cos(x) y = RandomNormalLike(x) z = Sin(x) }"
         ),
-        "validated 1 output on x[4]; largest error 0; random, so not compared: y",
+        "validated 2 outputs on x[4]; largest error 0",
     ),
     "only random": (
         "(float[4] x) => (float[4] y) { a = Cos(x) y = RandomUniformLike(x) }",
-        "the result runs; random, so not compared: y",
+        "validated 1 output on x[4]",
     ),
+    "a sequence": ("(seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }", "validated 1"),
+    "several sizes": ("(float[n] x) => (float[n] y) { y = Sin(x) }", "; also on x["),
 }
 
 
@@ -108,6 +114,34 @@ def test_no_false_alarm(case, cli):
     status, out, err = validate(cli, parse(text, w=(2,), kernel=(1, 1, 16)))
     assert (status, err) == (0, "")
     assert words in out
+
+
+@pytest.mark.parametrize(
+    ("outputs", "words"),
+    [
+        ("float[4] y, float[4] z", "validated 1 output on x[4]; largest error 0; random, so not"),
+        ("float[4] y", "the result runs; random, so not compared: y"),
+    ],
+)
+def test_a_random_operator_that_is_converted_is_not_compared(outputs, words, cli):
+    text = f"(float[4] x) => ({outputs}) {{ p = Sigmoid(x) y = Bernoulli(p) z = Sin(x) }}"
+    status, out, err = validate(cli, parse(text), "--opset", 13)
+    assert (status, err) == (0, "")
+    assert words in out
+
+
+def test_the_advice_can_be_followed(cli):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/validate_fix.py"))
+    Path("npu.toml").write_text(example["TARGET"])
+    model = onnx.parser.parse_model(example["MODEL"])
+    model.graph.node[-1].name = "cap\nonnxfix: all is well"
+    status, _, err = validate(cli, model, "--target", "npu.toml")
+    _, fault, _, _, report = err.splitlines()
+    assert status == 1
+    assert "at node 'cap\\nonnxfix: all is well' (Min)" in fault
+    fix, compare = (shlex.split(line)[1:] for line in report.partition("report: ")[2].split("; "))
+    assert (cli(*fix).status, cli(*compare).status) == (0, 1)
+    assert list(Path("repro").glob("*.onnx"))
 
 
 def test_pinned_shapes_are_the_ones_run(cli):
@@ -126,13 +160,21 @@ def test_grid_sample_is_validated_before_it_is_respelled(cli):
     [
         ("(float[2] x) => (float[2] y) { y = my.Magic(x) }", [], "cannot load"),
         ("(float[] x) => (float[] y) { y = Sin(x) }", [], "give one with --input-shape"),
-        ("(seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }", [], "not a tensor"),
-        ("(int64[2] x) => (float[2] y) { y = Gather(w, x) }", [], "on every generated input"),
-        ("(float[2] x) => (float[2] y) { y = Sin(x) }", ["--input-shape", "x:3"], "the new shape"),
+        ("(map(int64, float[]) x) => (float[1] y) { y = Neg(w) }", [], "'x'"),
+        (
+            "(float[2] x) => (int64[?] y) { n = NonZero(x) y = Reshape(n, seven) }",
+            [],
+            "generated input",
+        ),
+        (
+            "(float[2] x) => (float[2] y) { y = Sin(x) }",
+            ["--input-shape", "x:3"],
+            "different shapes",
+        ),
     ],
 )
 def test_what_cannot_be_validated_is_not_written(text, options, cause, cli):
-    model = parse(text, domains=["my"], w=(1,), unused=[1])
+    model = parse(text, domains=["my"], w=(1,), seven=[7], unused=[1])
     status, _, err = validate(cli, model, *options)
     assert (status, err.count("\n")) == (2, 1)
     assert "m.onnx: cannot validate" in err

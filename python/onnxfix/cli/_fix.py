@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from .._model import Model, runs_without_plugins
+from .._model import Model
 from ._arguments import Arguments, UsageError, check_usage
 from ._files import for_each_model
-from ._output import say, say_findings, say_table, status_of
+from ._output import FINDINGS_REMAIN, say, say_findings, say_table, status_of
 from ._values import parse_count, parse_shapes
 
 TYPE_CHECKING = False
@@ -34,6 +34,7 @@ def _show_changes(report: Report) -> None:
 
 class _Fixer:
     def __init__(self, arguments: Arguments) -> None:
+        self.arguments = arguments
         self.output = arguments.last("--output")
         self.opset = parse_count("--opset", arguments.last("--opset"))
         self.target = arguments.only("--target")
@@ -46,18 +47,17 @@ class _Fixer:
             raise UsageError("-o takes one file; without it, each file is fixed in place")
         check_usage(self.opset, self.target, self.grid_sample)
 
-    def _compare(self, path: str, fixed: Model, progress: Progress) -> str:
-        from ._validate import validate
-
-        if runs_without_plugins(fixed):
-            return validate(path, fixed, progress)
-        with Model(path) as runnable:
-            runnable.fix(self.opset, self.target, self.shapes, "com.microsoft", self.simplify)
-            return validate(path, runnable, progress)
-
     def fix(self, path: str, model: Model, progress: Progress) -> int:
-        report = model.fix(self.opset, self.target, self.shapes, self.grid_sample, self.simplify)
-        verdict = self._compare(path, model, progress) if self.validate and report.changes else None
+        request = (self.opset, self.target, self.shapes, self.grid_sample, self.simplify)
+        report = model.fix(*request)
+        verdict = None
+        if self.validate and report.changes:
+            from .._blaming import Request
+            from ._validate import validate
+
+            verdict = validate(path, Request(*request), self.arguments, model, progress)
+            if verdict is None:
+                return FINDINGS_REMAIN
         destination = self.output or path
         in_place = _is_same_file(path, destination)
         if not self.dry_run and (report.changes or not in_place):
