@@ -87,7 +87,28 @@ onnxfix_status model_run_behind(onnxfix_model *model, Operation operation, const
     return guard(model, true, operation, argument);
 }
 
+static void run_export_edits(onnxfix_model *model, const void *unused) {
+    (void)unused;
+    Editor *editor = model->editor;
+    if (editor->marks.count)
+        trap_fail_with(&model->trap, ONNXFIX_BAD_OPTION,
+                       "inside a transaction, only the model's graph can be used");
+    model->document.proto = editor->proto = editor_export(editor, &model->work);
+    arena_free(&editor->exported);
+    arena_adopt(&editor->exported, &model->work);
+    editor->is_changed = false;
+    editor->is_shared = true;
+}
+
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument) {
+    Editor *editor = model ? model->editor : NULL;
+    if (editor && (editor->is_changed || editor->marks.count)) {
+        size_t depth = editor->marks.count;
+        onnxfix_status status = guard(model, true, run_export_edits, NULL);
+        editor_recover(editor, depth);
+        if (status != ONNXFIX_OK)
+            return status;
+    }
     return guard(model, true, operation, argument);
 }
 

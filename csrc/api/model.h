@@ -56,7 +56,6 @@ typedef struct OpCount {
 
 typedef struct Summary {
     VEC(OpCount *) operators; /* subgraphs included */
-    uint64_t parameters;      /* elements in initializers */
     uint64_t weight_bytes;    /* in blobs */
 } Summary;
 

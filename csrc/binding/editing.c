@@ -90,11 +90,51 @@ static void run_request(onnxfix_model *model, const void *argument) {
     Call *call = (Call *)argument;
     Editor *editor = model_editor(model);
     Request request = {editor, &model->scratch, model->generation, call->arguments, 0};
-    call->result = call->kind->answer(&request);
+    if (call->kind->answer) {
+        call->result = call->kind->answer(&request);
+        return;
+    }
+    editor_begin(editor);
+    REMEMBER(editor->ir, editor->is_changed);
+    editor->is_changed = true;
+    uint64_t number = call->kind->apply(&request);
+    editor_commit(editor);
+    call->result = PyLong_FromUnsignedLongLong(number);
+}
+
+static PyObject *begin_transaction(Request *request) {
+    editor_begin(request->editor);
+    return Py_BuildValue("");
+}
+
+/* Where the check fails, the transaction stays open until it is rolled back. */
+static PyObject *commit_transaction(Request *request) {
+    if (request->editor->marks.count)
+        editor_commit(request->editor);
+    return Py_BuildValue("");
+}
+
+static PyObject *roll_back_transaction(Request *request) {
+    if (request->editor->marks.count)
+        editor_recover(request->editor, request->editor->marks.count - 1);
+    return Py_BuildValue("");
+}
+
+static const RequestKind transactions[] = {{"begin", begin_transaction, NULL},
+                                           {"commit", commit_transaction, NULL},
+                                           {"roll_back", roll_back_transaction, NULL},
+                                           {0}};
+
+static onnxfix_status run_or_undo(onnxfix_model *model, Operation operation, const void *call) {
+    size_t depth = model->editor ? model->editor->marks.count : 0;
+    onnxfix_status status = model_run_behind(model, operation, call);
+    if (status != ONNXFIX_OK && model->editor)
+        editor_recover(model->editor, depth);
+    return status;
 }
 
 static const RequestKind *kind_named(const char *name) {
-    static const RequestKind *const tables[] = {graph_queries};
+    static const RequestKind *const tables[] = {graph_queries, graph_edits, transactions};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const RequestKind *kind = tables[i]; kind->name; kind++)
             if (same_string(kind->name, name))
@@ -114,7 +154,7 @@ static PyObject *graph_request(PyObject *module, PyObject *args) {
         return PyErr_Format(PyExc_ValueError, "there is no request '%s'", name);
     if (!self->model)
         return PyErr_Format(PyExc_ReferenceError, "the model is closed");
-    handle_run_through(self, model_run_behind, run_request, &call);
+    handle_run_through(self, run_or_undo, run_request, &call);
     return call.result;
 }
 

@@ -27,13 +27,14 @@ typedef struct RequestKind {
     uint64_t (*apply)(Request *request); /* returns the number of what it made, or 0 */
 } RequestKind;
 
-extern const RequestKind graph_queries[];
+extern const RequestKind graph_queries[], graph_edits[];
 
 /* Unwinds if a Python exception is set. */
 void check_python(const Request *request);
 /* The next argument, borrowed. */
 PyObject *take(Request *request);
 int64_t as_int(const Request *request, PyObject *object);
+int take_dtype(Request *request);
 /* These give NULL for None. */
 const char *as_text(const Request *request, PyObject *object);
 Value *as_optional_value(const Request *request, PyObject *object);

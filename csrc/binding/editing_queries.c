@@ -228,6 +228,42 @@ static PyObject *ask_attribute(Request *request) {
                          attr->n_graphs ? 2 : attr->g != NULL);
 }
 
+/* The type that the operator wants, or else that the attribute has, or 0. */
+static PyObject *ask_attribute_type(Request *request) {
+    const Node *node = as_node(request, take(request));
+    const char *name = as_text(request, take(request));
+    const AttrSchema *expected = node->schema ? schema_attr(node->schema, name) : NULL;
+    Attr attr = node_attr(node, name);
+    return PyLong_FromLong(expected ? expected->type : (attr ? attr->type : 0));
+}
+
+static PyObject *ask_dtype_number(Request *request) {
+    return PyLong_FromLong(take_dtype(request));
+}
+
+/* The element types that an input may have, given the others. Empty if that is unknown. */
+static PyObject *ask_input_dtypes(Request *request) {
+    const Node *node = as_node(request, take(request));
+    int64_t index = as_int(request, take(request));
+    bool is_typed = node->schema && index >= 0 && index < INT32_MAX;
+    const Formal *formal = is_typed ? schema_input(node->schema, (int)index) : NULL;
+    uint32_t dtypes = formal ? formal->dtypes : 0;
+    for (int i = 0; formal && !(formal->flags & FORMAL_HETEROGENEOUS) && i < node->input_count;
+         i++) {
+        const Formal *other = schema_input(node->schema, i);
+        int dtype = in_type(node, i)->dtype;
+        if (i != index && other && other->variable == formal->variable &&
+            formal_takes(formal, dtype))
+            dtypes = 1U << dtype;
+    }
+    const char *names[DT_COUNT];
+    size_t count = 0;
+    for (int dtype = 1; dtype < DT_COUNT; dtype++)
+        if (dtypes >> dtype & 1)
+            names[count++] = dtype_name(dtype);
+    return LIST(names, count, convert_string);
+}
+
 /* Values */
 
 static PyObject *convert_size(const void *item) {
@@ -300,5 +336,6 @@ const RequestKind graph_queries[] = {
     QUERY(constant),     QUERY(attribute),     QUERY(attribute_names), QUERY(module),
     QUERY(source),       QUERY(node_named),    QUERY(value_named),     QUERY(nodes),
     QUERY(graph_inputs), QUERY(graph_outputs), QUERY(initializers),    QUERY(graph),
+    QUERY(attribute_type), QUERY(dtype_number), QUERY(input_dtypes),
     {0},
 };

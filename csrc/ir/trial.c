@@ -40,12 +40,16 @@ void trial_keep(const Trial *trial) {
         ir->journal.count = 0;
 }
 
-void trial_undo(const Trial *trial) {
-    Ir *ir = trial->graph->ir;
-    while (ir->journal.count > trial->mark) {
+void ir_undo_to(Ir *ir, size_t mark) {
+    while (ir->journal.count > mark) {
         const Overwritten *entry = &ir->journal.items[--ir->journal.count];
         memcpy(entry->address, entry->bytes, entry->size);
     }
+}
+
+void trial_undo(const Trial *trial) {
+    Ir *ir = trial->graph->ir;
+    ir_undo_to(ir, trial->mark);
     pin_bounds(trial, -1);
     ir->open_trials--;
 }

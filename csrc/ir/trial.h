@@ -21,6 +21,8 @@ void trial_undo(const Trial *trial);
 /* Call before overwriting memory that an open trial would have to restore. */
 void ir_remember(Ir *ir, void *address, size_t size);
 #define REMEMBER(ir, place) ir_remember(ir, (void *)&(place), sizeof(place))
+/* Puts back what was overwritten since the journal had `mark` entries. */
+void ir_undo_to(Ir *ir, size_t mark);
 
 static inline Node *trial_first(const Trial *trial) {
     return trial->previous ? trial->previous->next : trial->graph->first;

@@ -59,6 +59,7 @@ typedef struct Editor {
     NodeList queue;    /* of the main graph, to infer again */
     NodeList suspects; /* to check when the transaction ends */
     VEC(size_t) marks; /* the journal's length as each open transaction began */
+    VEC(Value) snapshots; /* of the outputs of the node that is being inferred */
     uint64_t visit;
     bool is_changed; /* since `proto` */
     bool is_shared;  /* the model's message points into the arenas */
@@ -101,6 +102,8 @@ Node *node_named(Editor *editor, const Graph *graph, const char *name);
 Value *value_named(Editor *editor, const Graph *graph, const char *name);
 const char *free_node_name(Editor *editor, const char *stem);
 const char *free_value_name(Editor *editor, const char *stem);
+/* Whether a training graph or a quantization annotation may refer to it. */
+bool is_named_elsewhere(const Value *value);
 void rename_node(Editor *editor, Node *node, const char *name);
 void rename_value(Editor *editor, Value *value, const char *name);
 
@@ -118,3 +121,54 @@ NodeList list_ancestors(Editor *editor, const Value *value, uint64_t floor);
 void sort_by_order(const Editor *editor, NodeList nodes);
 /* Moves nodes so that `user` may read `value`. Refuses a cycle, and a value out of scope. */
 void make_available(Editor *editor, const Value *value, Node *user);
+
+/* edit_infer.c */
+
+Basis basis_of(const Node *node);
+uint64_t hash_shape(const Type *type);
+/* Has the node inferred again when the edit ends. */
+void touch_node(Editor *editor, Node *node);
+void touch_users(Editor *editor, const Value *value);
+void infer_touched(Editor *editor);
+/* Journals all that inferring the node would overwrite. */
+void remember_inference(Node *node);
+/* A declaration that keeps its rank, and perhaps the names of its dimensions, but no number. */
+Pb__Type *without_sizes(Arena *arena, const Pb__Type *type, bool keeps_names);
+
+/* edit_check.c */
+
+/* Notes the faults that the model came with, which are not held against an edit. */
+void tolerate_faults(Editor *editor, Node *node);
+bool is_incomplete_output(const Value *value);
+void check_edits(Editor *editor);
+
+/* edit_nodes.c. Names are copied, and NULL asks for a new one. */
+
+typedef struct NodePlan {
+    const char *domain, *op, *name;
+    int64_t version; /* of the domain, or 0 for the imported one */
+    ValueList inputs;
+    VEC(const char *) outputs; /* "" omits one */
+} NodePlan;
+
+Node *edit_add_node(Editor *editor, Graph *graph, const NodePlan *plan);
+void edit_set_input(Editor *editor, Node *node, int index, Value *value);
+/* NULL deletes it. */
+void edit_set_attribute(Editor *editor, Node *node, const char *name, Attr attr);
+/* Refuses if anything outside the list still uses one of their outputs. */
+void edit_remove_nodes(Editor *editor, NodeList nodes);
+void edit_remove_unused(Editor *editor, Graph *graph);
+
+/* edit_values.c */
+
+Value *edit_new_value(Editor *editor, Graph *graph, const char *name, const char *stem);
+Value *edit_add_constant(Editor *editor, Graph *graph, const char *name, Tensor *tensor);
+void edit_set_constant(Editor *editor, Value *value, Tensor *tensor);
+Value *edit_add_input(Editor *editor, Graph *graph, const char *name, Pb__Type *type);
+void edit_remove_input(Editor *editor, Value *value);
+/* Takes an unused input or initializer out of its graph. */
+void edit_drop_value(Editor *editor, Value *value);
+void edit_declare(Editor *editor, Value *value, Pb__Type *type);
+void edit_set_outputs(Editor *editor, Graph *graph, ValueList values);
+/* All but the uses that `replacement` is computed from. The model's outputs keep their names. */
+void edit_replace_uses(Editor *editor, Value *old, Value *replacement);

@@ -35,7 +35,8 @@ void register_value(Editor *editor, Value *value) {
     *record = (ValueRecord){.value = value, .stated = value->declared};
     REMEMBER(editor->ir, record->exists);
     record->exists = true;
-    add_bearer(editor, &editor->value_names, value_label(value), value);
+    if (!is_blank(value_label(value)))
+        add_bearer(editor, &editor->value_names, value_label(value), value);
 }
 
 bool node_exists(const Editor *editor, const Node *node) {
@@ -156,6 +157,24 @@ void rename_node(Editor *editor, Node *node, const char *name) {
         add_bearer(editor, &editor->node_names, proto->name, node);
 }
 
+bool is_named_elsewhere(const Value *value) {
+    const Pb__Graph *graph = value->graph->proto;
+    if (is_blank(value_label(value)))
+        return false;
+    for (size_t i = 0; i < graph->n_quantization_annotation; i++) {
+        const Pb__Annotation *annotation = graph->quantization_annotation[i];
+        if (same_string(annotation->tensor_name, value_label(value)))
+            return true;
+        for (size_t j = 0; j < annotation->n_quant_parameter_tensor_names; j++) {
+            ProtobufCBinaryData name = annotation->quant_parameter_tensor_names[j]->value;
+            if (name.len == strlen(value_label(value)) &&
+                memcmp(name.data, value_label(value), name.len) == 0)
+                return true;
+        }
+    }
+    return value->graph->ir->proto->n_training_info && !value->producer && !value->is_new;
+}
+
 void rename_value(Editor *editor, Value *value, const char *name) {
     const Value *other = find_bearer(editor, value->graph, name);
     if (other == value)
@@ -164,6 +183,9 @@ void rename_value(Editor *editor, Value *value, const char *name) {
         REFUSE(editor, "a value needs a name");
     if (other)
         REFUSE(editor, "the name '%s' is taken by another value", name);
+    if (is_named_elsewhere(value))
+        REFUSE(editor, "cannot rename '%s': an annotation or a training graph refers to it",
+               value_label(value));
     REMEMBER(editor->ir, value->name);
     value->name = arena_string(&editor->arena, name);
     add_bearer(editor, &editor->value_names, value->name, value);

@@ -41,6 +41,8 @@ class Handle:
                 return _core.graph_request(model._handle, name, arguments)
         except ReferenceError as cause:
             raise self._error(f"a stale handle was used: {cause}", StaleHandleError) from None
+        except OverflowError:
+            raise self._error("a number does not fit in 64 bits") from None
         except _core.Failure as failure:
             status, message = failure.args
             kind = EditError if status == _REFUSED else _ERRORS.get(status, Error)
@@ -52,6 +54,13 @@ class Handle:
     def _error(self, message: str, kind: type[Error] = EditError) -> Error:
         path = self._model._path
         return kind(f"{path}: {message}" if path else message)
+
+    def _number_of(self, handle: object, kind: type[Handle]) -> int:
+        if not isinstance(handle, kind):
+            raise TypeError(f"expected a {kind.__name__}, not {type(handle).__name__}")
+        if handle._model is not self._model:
+            raise self._error(f"the {kind.__name__.lower()} belongs to another model")
+        return handle._number
 
     def _describe(self) -> str:
         raise NotImplementedError
@@ -69,3 +78,34 @@ class Handle:
 
     def __hash__(self) -> int:
         return hash((id(self._model), self._number))
+
+
+class Transaction:
+    """Edits that are checked together, and undone together. Other threads wait until it ends."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def __enter__(self) -> None:
+        lock = self._handle._model._lock
+        lock.acquire()
+        try:
+            self._handle._request("begin")
+        except BaseException:
+            lock.release()
+            raise
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        is_open = True
+        try:
+            if kind is None:
+                self._handle._request("commit")
+                is_open = False
+        finally:
+            try:
+                if is_open:
+                    self._handle._request("roll_back")
+            except StaleHandleError:
+                pass  # The model was closed, and the edits went with it.
+            finally:
+                self._handle._model._lock.release()

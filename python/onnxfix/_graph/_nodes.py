@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from .._errors import EditError
 from . import _graphs, _tensors, _values
-from ._handle import Handle, decode, encode
+from ._handle import Handle, Transaction, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import MutableMapping
     from typing import Any
 
     from ._graphs import Graph
@@ -25,6 +27,10 @@ class Node(Handle):
     def name(self) -> str:
         """Its name or, as in findings, its first output's if it has none."""
         return str(self._ask("node")[0])
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._ask("rename_node", encode(name))
 
     @property
     def op(self) -> str:
@@ -49,23 +55,12 @@ class Node(Handle):
         """An omitted one is None."""
         return self._operands("outputs")
 
-    def _attribute(self, name: str) -> Any:
-        found = self._ask("attribute", encode(name))
-        if found is None:
-            raise KeyError(name)
-        content, graphs = found
-        if graphs:
-            bodies = [_graphs.Graph(self._model, number) for number in content]
-            return bodies[0] if graphs == 1 else bodies
-        if isinstance(content, tuple):
-            return _tensors.to_array(self._model, *content)
-        if isinstance(content, list):
-            return [decode(item) if isinstance(item, bytes) else item for item in content]
-        return decode(content) if isinstance(content, bytes) else content
-
     @property
-    def attributes(self) -> dict[str, Any]:
-        return {name: self._attribute(name) for name in self._ask("attribute_names")}
+    def attributes(self) -> MutableMapping[str, Any]:
+        """The attributes that it has, without defaults. Setting or deleting one edits the node."""
+        from ._attributes import Attributes
+
+        return Attributes(self)
 
     @property
     def module(self) -> str | None:
@@ -87,6 +82,23 @@ class Node(Handle):
     def captures(self) -> tuple[Value, ...]:
         """The outer values that its subgraphs read."""
         return tuple(_values.Value(self._model, n) for n in dict.fromkeys(self._ask("captures")))
+
+    def set_input(self, index: int, value: Any) -> None:
+        """Read a Value, or a new constant made of an array, number or list. None omits it."""
+        with Transaction(self):
+            if index < 0:
+                index += len(self._ask("inputs"))
+            if value is None or isinstance(value, Handle):
+                number = None if value is None else self._number_of(value, _values.Value)
+            else:
+                allowed = self._ask("input_dtypes", index)
+                try:
+                    tensor = _tensors.from_python(value, allowed=allowed)
+                except EditError as error:
+                    where = f"input {index} of node {self.name!r} ({self.op})"
+                    raise self._error(f"{where}: {error}") from None
+                number = self.graph._ask("add_constant", None, *tensor)
+            self._ask("set_input", index, number)
 
     def _describe(self) -> str:
         name, op, domain, _ = self._ask("node")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from .._errors import EditError
 from . import _graphs, _nodes, _tensors
-from ._handle import Handle
+from ._handle import Handle, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from ._graphs import Graph
@@ -21,6 +23,10 @@ class Value(Handle):
     @property
     def name(self) -> str:
         return str(self._ask("value")[0])
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._ask("rename_value", encode(name))
 
     @property
     def dtype(self) -> str | None:
@@ -59,6 +65,29 @@ class Value(Handle):
         """The elements of an initializer or Constant as a read-only numpy array, or else None."""
         tensor = self._ask("constant")
         return tensor and _tensors.to_array(self._model, *tensor)
+
+    @constant.setter
+    def constant(self, data: Any) -> None:
+        dtype = None if _tensors.is_array(data) else self.dtype
+        self._ask("set_constant", *_tensors.from_python(data, dtype))
+
+    def replace_uses(self, new: Value) -> None:
+        """Make its users read `new`, except those that `new` is computed from.
+
+        If it is an output of the model, `new` or an Identity of it takes over that name.
+        """
+        self._ask("replace_uses", self._number_of(new, Value))
+
+    def declare(self, dtype: object, shape: Sequence[int | str | None] | None = None) -> None:
+        """State a type that cannot be inferred, such as a plugin's, or change an input's."""
+        self._ask("declare", *_tensors.describe_type(dtype, shape))
+
+    def _take_name(self, name: str) -> None:
+        """A name that another value has too, as sibling subgraphs allow, is not taken."""
+        try:  # noqa: SIM105 - contextlib is slow to import
+            self.name = name
+        except EditError:
+            pass
 
     def _describe(self) -> str:
         dtype, shape = self._ask("type")
