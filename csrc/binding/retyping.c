@@ -35,11 +35,11 @@ static PyObject *retype_values(PyObject *module, PyObject *args) {
     if (!job.requests)
         return PyErr_NoMemory();
     if (read_requests(rows, &job) && handle_run(handle, progress, run_retype, &job))
-        result = Py_BuildValue(
-            "(iNN)", job.changed,
-            list_of(job.requests, job.count, sizeof *job.requests, request_to_python),
-            list_of((const void *)job.cautions.items, job.cautions.count, sizeof(const char *),
-                    caution_to_python));
+        result =
+            Py_BuildValue("(iNN)", job.changed,
+                          list_of(job.requests, job.count, sizeof *job.requests, request_to_python),
+                          list_of((const void *)job.cautions.items, job.cautions.count,
+                                  sizeof(const char *), caution_to_python));
     free(job.requests);
     return result;
 }

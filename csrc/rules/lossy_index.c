@@ -58,7 +58,8 @@ static void trace_operands(Search *search, const Node *node, Trail trail) {
         if (offset && (node->op == OP_Add || i == 0)) {
             double shift = greatest_element(offset, node->op == OP_Add ? 1 : -1);
             trace(search, node_input(node, i),
-                  (Trail){trail.highest - shift, trail.joined - shift, trail.exact - shift, trail.narrow});
+                  (Trail){trail.highest - shift, trail.joined - shift, trail.exact - shift,
+                          trail.narrow});
         } else if (role == ROLE_MOVES || role == ROLE_CASTS || node->op == OP_Round) {
             trace(search, node_input(node, i), trail);
         }

@@ -85,10 +85,12 @@ static void resolve_request(Ir *ir, TypeRequest *request) {
 }
 
 static Tensor *convert_default(Ir *ir, const Value *input, int dtype, Cautions *cautions) {
-    if (!tensor_is_loadable(input->initializer) ||
+    if (!input->initializer || !tensor_is_loadable(input->initializer) ||
         !dtype_is_arithmetic(input->initializer->dtype) || !dtype_is_arithmetic(dtype))
-        REFUSE(ir, "cannot retype '%s': its default value is sparse, unreadable, too large or of "
-                   "a type that onnxfix does not convert", input->name);
+        REFUSE(ir,
+               "cannot retype '%s': its default value is sparse, unreadable, too large or of "
+               "a type that onnxfix does not convert",
+               input->name);
     const Tensor *from = tensor_load(ir->space, input->initializer);
     Tensor *to = tensor_new(ir->space.scratch, dtype, from->rank, from->dims);
     bool is_rounded = false;
@@ -196,7 +198,8 @@ static void list_cautions(Retyper *r, Cautions *cautions) {
         int dtype = result->type.dtype;
         if (!dtype_holds(dtype, &x))
             VEC_PUSH(arena, *cautions,
-                     arena_format(arena, "%s %s, which %s", describe_readers(arena, cast), dtype_name(dtype), describe_loss(arena, &x, dtype)));
+                     arena_format(arena, "%s %s, which %s", describe_readers(arena, cast),
+                                  dtype_name(dtype), describe_loss(arena, &x, dtype)));
     }
     for (size_t i = 0; i < r->doubts.count; i++)
         if (r->doubts.items[i].node->graph)

@@ -31,8 +31,8 @@ static bool can_bypass(Retyper *r, Node *cast, const Exact *x) {
     int dtype = result->type.dtype;
     if (x->value->type.dtype == dtype || dtype == DT_BOOL)
         return false;
-    if (has_twin(r, operand) && (dtype_fits_in(operand->type.dtype, dtype) ||
-                                 (x->span.is_whole && dtype_holds(dtype, x))))
+    if (has_twin(r, operand) &&
+        (dtype_fits_in(operand->type.dtype, dtype) || (x->span.is_whole && dtype_holds(dtype, x))))
         return true;
     /* A narrowing cast may be there to round, but not on the way to an index. */
     return x->span.is_whole && dtype_is_float(dtype) &&

@@ -74,15 +74,14 @@ bool can_run(Retyper *r, Node *node) {
 static void doubt_constant(Retyper *r, Node *twin, const Exact *operand) {
     const Tensor *constant = operand->constant;
     int dtype = operand->value->type.dtype;
-    double largest = -operand->span.low > operand->span.high ? operand->span.low
-                                                             : operand->span.high;
+    double largest =
+        -operand->span.low > operand->span.high ? operand->span.low : operand->span.high;
     if (!constant || !operand->span.is_whole || !dtype_is_float(dtype) ||
         fabs(largest) <= largest_exact_integer(dtype))
         return;
-    const char *text =
-        arena_format(r->ir->arena,
-                     "node '%s' (%s) has the constant %.0f, which may have been rounded to fit %s",
-                     node_label(twin), node_op_text(twin), largest, dtype_name(dtype));
+    const char *text = arena_format(
+        r->ir->arena, "node '%s' (%s) has the constant %.0f, which may have been rounded to fit %s",
+        node_label(twin), node_op_text(twin), largest, dtype_name(dtype));
     VEC_PUSH(r->ir->arena, r->doubts, (Doubt){twin, text});
 }
 

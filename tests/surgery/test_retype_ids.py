@@ -50,7 +50,11 @@ WAYS = [
     ("a = Add(one, ids) v = Sub(a, pair_sum)", IDS - 2, True),
     ("v = Clip(ids, one)", IDS, True),
     ("v = Max(ids, top)", [2048, 2048, 2049, 4097], True),
-    ("a = Sub(ids, top) b = Min(a, top) c = Relu(b) v = Add(c, top)", [2048, *IDS[1:3], 4096], True),
+    (
+        "a = Sub(ids, top) b = Min(a, top) c = Relu(b) v = Add(c, top)",
+        [2048, *IDS[1:3], 4096],
+        True,
+    ),
     ("v = Round(ids)", IDS, True),
     ("a = Add(ids, half) v = Floor(a)", IDS, False),
     ("a = Mul(ids, pair_sum) v = Div(a, pair_sum)", IDS, False),

@@ -70,7 +70,9 @@ def test_random_graphs_keep_their_results(seed):
 
 
 def test_one_cast_serves_all_who_need_the_old_type():
-    model = parse("(float[2] x) => (float[2] a, float[2] b) { a = Sin(x) t = Identity(x) b = Cos(t) }")
+    model = parse(
+        "(float[2] x) => (float[2] a, float[2] b) { a = Sin(x) t = Identity(x) b = Cos(t) }"
+    )
     result, notes = retype(model, x="uint8")
     assert (ops(result), notes) == (["Cast", "Sin", "Identity", "Cos"], "")
     with pytest.warns(onnxfix.OnnxfixWarning, match="rounds numbers above 16777216"):
@@ -170,6 +172,23 @@ def test_the_names_of_types_are_those_of_the_core():
         model.graph.input[0].type.tensor_type.elem_type = number
         loaded = onnxfix.load(model)
         assert loaded.retype("x", loaded.inputs[0].dtype).to_bytes() == model.SerializeToString()
+
+
+def test_ir_version_3_lists_new_constants_as_inputs():
+    text = "(float[2] x, float k) => (bool[2] y) { y = Less(x, k) }"
+    model = onnxfix.load(parse(text, opset=9, ir_version=3, k=2.5)).retype("x", "int32")
+    result = onnx.load_from_string(model.to_bytes())
+    onnx.checker.check_model(result, full_check=True)
+    assert [v.name for v in model.inputs] == ["x"]
+    assert run(result, {"x": np.int32([2, 3])})[0].tolist() == [True, False]
+
+
+def test_a_model_without_the_standard_domain():
+    text = "(float[1, 2] x) => (float[1, 2] y) { y = ai.onnx.ml.Binarizer(x) }"
+    model = parse(text, domains=["ai.onnx.ml"])
+    del model.opset_import[0]
+    [y] = run(retype(model, x="int8")[0], {"x": np.int8([[-1, 2]])})
+    assert y.tolist() == [[0, 1]]
 
 
 def test_a_recent_type_raises_the_ir_version():
