@@ -29,6 +29,10 @@ _SAMPLES = 128
 _NEAR = 0.3  # Unrelated tensors are about 1 apart.
 _FEW = 8  # Shapes and indices, which resemble each other by chance, have no more elements.
 
+# The doubt that each finding casts on a pair, where one node more or less counts as 1.
+_SAME_NAME, _LOOKS_ALIKE = -0.5, -0.1
+_SOME_OTHER_SOURCES, _OTHER_OPERATORS, _OTHER_USERS, _OTHER_SOURCES = 0.25, 0.6, 1.7, 9
+
 
 @lru_cache(maxsize=256)
 def _sampled(size: int) -> Any:
@@ -163,7 +167,9 @@ class Pairing:
 
         uses = self.b.flow.uses(name)
         doubts = {
-            other: self._doubt(name, other, other in near) - 0.5 * (other in namesakes)
+            other: self._doubt(name, other, other in near)
+            + _OTHER_USERS * (uses != self.a.flow.uses(other))
+            + _SAME_NAME * (other in namesakes)
             for other in dict.fromkeys(candidates)
             if other in self.a.flow.producer and uses & self.a.flow.uses(other)
         }
@@ -206,9 +212,9 @@ class Pairing:
         if other in sources:
             theirs = Region([], [other])
         if sources.isdisjoint(theirs.boundary):
-            return 9 if is_near else INFINITE
+            return _OTHER_SOURCES if is_near else INFINITE
         ops = [[s.op for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
-        doubt = 0.25 * (sources != set(theirs.boundary)) - 0.1 * is_near
+        doubt = _SOME_OTHER_SOURCES * (sources != set(theirs.boundary)) + _LOOKS_ALIKE * is_near
         if ops[0] == ops[1]:
             return doubt
         if not is_near:
@@ -216,7 +222,7 @@ class Pairing:
             got, want = self.b.values[name], self.a.values[other]
             if got.shape != want.shape or _is_rearranged(got, want):
                 return INFINITE
-        return doubt + 0.6 + abs(len(ops[0]) - len(ops[1]))
+        return doubt + _OTHER_OPERATORS + abs(len(ops[0]) - len(ops[1]))
 
 
 def severity(gap: Gap) -> float:

@@ -168,7 +168,7 @@ class Repro:
                 if wanted in used or (wanted in a_feeds and not is_twin):
                     names[name] = wanted = f"{name} in B"
                 if wanted != name:
-                    graph.value(name).rename(wanted)
+                    graph.value(name).name = wanted
             if list(names) != list(names.values()):
                 part.save(path)
         return {names[name]: value for name, value in b_feeds.items()}
