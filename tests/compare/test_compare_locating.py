@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from small_models import bert, chain, resnet, rewriting, round_to_half, run_file, scaled
 
 import onnxfix
 from graphs import parse
 from onnxfix import compare
+from small_models import bert, chain, resnet, rewriting, round_to_half, run_file, scaled
 
 sys.path.append(str(Path(__file__).parents[2]))
 from benchmarks.planted_faults import false_alarms, trials

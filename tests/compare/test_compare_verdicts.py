@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from small_models import chain, rewriting, scaled
 
 import onnxfix
 from graphs import parse
 from onnxfix import compare
+from small_models import chain, rewriting, scaled
 
 
 def unary(body, output="float[n, 8] y", **weights):

@@ -53,7 +53,8 @@ def causes(a: Flow, theirs: Region, b: Flow, ours: Region) -> tuple[list[str], l
             return [], []
         return [], [f"B has {', '.join(ops[0])} where A has {', '.join(ops[1])}."]
 
-    weights, sentences = [], []
+    weights: list[str] = []
+    sentences: list[str] = []
     for step, twin in zip(*steps):
         sentences += _attributes(step, twin)
         (names, preparation), (others, expected) = b.weights(step), a.weights(twin)

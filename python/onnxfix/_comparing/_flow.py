@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ _MAKES_NO_TENSOR = {
 CARRIERS = {"Cast", "CastLike", "DequantizeLinear", "Identity", "QuantizeLinear"}
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     """A node. `inputs` vary and `constants` do not; `outputs` are those worth looking at."""
 
     index: int

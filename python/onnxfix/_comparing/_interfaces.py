@@ -38,7 +38,9 @@ class Interface:
         self.b_has_own_inputs = all(name == other for name, other in self.inputs.items())
         self.outputs = self._pair("output", a.outputs, b.outputs)
 
-    def _pair(self, kind: str, a: Sequence[ValueInfo], b: Sequence[ValueInfo], by_position: bool = True) -> dict[str, str]:
+    def _pair(
+        self, kind: str, a: Sequence[ValueInfo], b: Sequence[ValueInfo], by_position: bool = True
+    ) -> dict[str, str]:
         theirs, ours = ({info.name: info for info in side} for side in (a, b))
         pairs = {name: name for name in ours if name in theirs}
         spare = [name for name in ours if name not in pairs]

@@ -161,7 +161,7 @@ class Locator:
     def _drift(self, carriers: list[str], outputs: list[str]) -> Divergence:
         gaps, own = self.pairing.gaps, self.reruns.own
         name = next((name for name in carriers if gaps[name].excess > 1), outputs[0])
-        if gaps[name].problem and "overflows" in (gaps[name].problem or ""):
+        if "overflows" in (gaps[name].problem or ""):
             own[name] = gaps[name]
             return self._break(name)
         adding = sorted((n for n in carriers if own[n].rel_error), key=lambda n: -own[n].rel_error)
@@ -175,14 +175,14 @@ class Locator:
         region = self.reruns.region([name])
         return self._divergence("drift", self.row(name), region, contributors=contributors)
 
-    def explain_failure(self, message: str) -> Divergence | None:
+    def explain_failure(self) -> Divergence | None:
         """Account for B's failure to load or run."""
         if self.b.failure is None:
             return self._bisect_failure()
         step, message = self.b.failure
-        if not any(name not in self.b.feeds for name in self.b.values.types):
-            if not self.b.runs_at_all():
-                raise ValidationError(f"{self.b.side.label}: {message}")
+        nothing_ran = all(name in self.b.feeds for name in self.b.values.types)
+        if nothing_ran and not self.b.runs_at_all():
+            raise ValidationError(f"{self.b.side.label}: {message}")
         self.reruns.measure_all(self._stage("rerunning B's nodes on A's values"))
         # A wrong shape or index makes a later node fail, which is not that node's fault.
         for name in self._carriers([name for name in step.inputs if name in self.b.values]):

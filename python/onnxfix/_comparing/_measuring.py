@@ -164,7 +164,7 @@ class Tolerance(NamedTuple):
         def allow(sizes: Any, scale: float) -> float:
             return 0 if sizes is None else rtol * scale + (self.atol or 0)
 
-        return _between(got, want, lambda *both: _between_arrays(*both, allow, floor, True))
+        return _between(got, want, lambda x, y: _between_arrays(x, y, allow, floor, True))
 
 
 def _is_integer(array: Any) -> bool:

@@ -88,12 +88,12 @@ class Pairing:
             for step in steps:
                 report(number * len(steps) + step.index, 2 * len(steps))
                 for name in step.outputs:
-                    other = fixed.get(name)
-                    if (name, other) not in self._known:
+                    twin = fixed.get(name)
+                    if (name, twin) not in self._known:
                         is_open = name in self.b.values.types and name not in self.counterpart
-                        other = find(name, step) if is_open else None
-                    if other is not None:
-                        self._add(name, other)
+                        twin = find(name, step) if is_open else None
+                    if twin is not None:
+                        self._add(name, twin)
 
     def _add(self, name: str, other: str) -> None:
         self.counterpart[name] = other

@@ -60,7 +60,8 @@ def without_draws(
     What the random nodes read becomes an output, or a fault before them would go unseen. Return
     the new sides, and the pairs of their new inputs and of their new outputs.
     """
-    drawn, read = {}, {}
+    drawn: dict[str, str] = {}
+    read: dict[str, str] = {}
     for theirs, ours in zip(draws.a, draws.b):
         drawn.update(zip(ours.outputs, theirs.outputs))
         if not ours.op.endswith("Like") and len(ours.inputs) == len(theirs.inputs):

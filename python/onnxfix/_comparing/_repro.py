@@ -123,7 +123,9 @@ class Repro:
             if other in given:  # B has a node more, so A's part only passes the value on.
                 region = Region([], [other])
             if not given.issuperset(region.boundary):  # B has no use for one of A's operands.
-                start = min((a.flow.producer[n].index for n in given if n in a.flow.producer), default=-1)
+                start = min(
+                    (a.flow.producer[n].index for n in given if n in a.flow.producer), default=-1
+                )
                 region = a.flow.region([other], lambda n: n in given or a.has_before(n, start + 1))
             feeds = {name: a.values[name] for name in region.boundary}
             a.side.write_part(paths[0], feeds, [other])
@@ -154,21 +156,19 @@ class Repro:
     def _align(self, path: str, b_feeds: Values, a_feeds: Values) -> Values:
         """Give the inputs of B's part the names of A's, so that one file can feed both."""
         names: dict[str, str] = {}
-        for name in b_feeds:
-            wanted = self._locator.pairing.counterpart.get(name, name)
-            is_free = wanted == name or wanted not in b_feeds
-            if not is_free or wanted in names.values():
-                wanted = name
-            names[name] = wanted
         with Model(path) as part:
             graph = part.graph
             used = {value.name for node in graph.nodes for value in node.outputs if value}
-            for name, wanted in names.items():
-                is_twin = self._locator.pairing.counterpart.get(name) == wanted
-                if wanted in used or (wanted in a_feeds and not is_twin):
-                    names[name] = wanted = f"{name} in B"
-                if wanted != name:
-                    graph.value(name).name = wanted
+            used.update(b_feeds, (value.name for value in graph.initializers))
+            for name in b_feeds:
+                twin = self._locator.pairing.counterpart.get(name)
+                if twin is not None and (twin == name or twin not in used):
+                    names[name] = twin
+                else:
+                    names[name] = f"{name} in B" if name in a_feeds else name
+                used.add(names[name])
+                if names[name] != name:
+                    graph.value(name).name = names[name]
             if list(names) != list(names.values()):
                 part.save(path)
         return {names[name]: value for name, value in b_feeds.items()}

@@ -102,8 +102,8 @@ class _Search:
         files.append(files[0] if b is None else self._file(b, "B"))
         megabytes = _DEFAULT_MEGABYTES if self.request.memory is None else self.request.memory
         for (label, path), runner in zip(files, runners):
-            label += f" on {runner.name}" if runners[0].name != runners[1].name else ""
-            self._sides.append(Side(label, path, runner, self.folder, megabytes * 1e6))
+            where = f" on {runner.name}" if runners[0].name != runners[1].name else ""
+            self._sides.append(Side(label + where, path, runner, self.folder, megabytes * 1e6))
         self.a, self.b = self._sides
         self.interface = Interface(self.a.model, self.b.model, self.request.inputs)
         types = [info.dtype or "" for side in self._sides for info in side.model.outputs]
@@ -158,7 +158,8 @@ class _Search:
 
     def _run_a(self) -> None:
         """A is released before B is loaded, so that only one model's weights are in memory."""
-        request, tried = self.request, {}
+        request = self.request
+        tried: dict[str, Values] = {}
         request.progress("running A", 0, 0)
 
         def runs(feeds: Values) -> Values:
@@ -252,10 +253,12 @@ class _Search:
 
         locator = self._trace(run)
         outputs = [b for b, a in self.interface.outputs.items() if a in shared]
-        computed = [b for b in outputs if b in locator.pairing.gaps and b in locator.b.flow.producer]
+        computed = [
+            b for b in outputs if b in locator.pairing.gaps and b in locator.b.flow.producer
+        ]
         first: Divergence | None = None
         if run.failure:
-            first = locator.explain_failure(run.failure)
+            first = locator.explain_failure()
         elif not computed:
             if not (locator.a.failure or locator.b.failure):
                 self.notes.append(f"No node of B computes {quoted(outputs)}.")

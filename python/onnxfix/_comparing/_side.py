@@ -13,10 +13,10 @@ from .._cutting import save_part
 from .._errors import Error, SaveError
 from .._model import Model
 from .._validation import CannotRun, RunFailed
+from ._bytes import bytes_of
 from ._flow import Flow, Step
 from ._measuring import layout_of
 from ._runners import Runner
-from ._bytes import bytes_of
 from ._store import Store
 
 Values = dict[str, Any]
