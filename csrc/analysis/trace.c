@@ -45,6 +45,12 @@ static bool stays_at_node(CauseKind kind) {
 
 void conclude(Tracer *tracer, CauseKind kind, const Node *node, const char *detail) {
     const Step *root = tracer->current;
+    /* A size that is known in the end was not lost, even if a loop hides it on the way. */
+    if (kind > CAUSE_DECLARED && kind != CAUSE_CONFLICT &&
+        dim_is_constant(trait_size(tracer->steps.items[0]->trait))) {
+        kind = CAUSE_OPERATOR;
+        node = tracer->steps.items[0]->trait.value->producer;
+    }
     Cause cause = {kind, root, node, NULL, detail};
     /* An unknown element is no loss until a node makes a size of it. */
     const Step *sized =

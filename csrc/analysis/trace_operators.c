@@ -138,8 +138,9 @@ static bool is_shape_operand(const Node *node, int index) {
         return false;
     if (node->op == OP_Range || node->op == OP_ConstantOfShape)
         return true;
-    return index &&
-           (dtype_is_integer(type->dtype) || node->op == OP_Resize || node->op == OP_Upsample);
+    bool takes_floats =
+        node->op == OP_Resize || node->op == OP_Upsample || (node->op == OP_OneHot && index == 1);
+    return index && (!type->dtype || dtype_is_integer(type->dtype) || takes_floats);
 }
 
 static bool follow_unknown_operands(Tracer *tracer, const Node *node, Trait trait) {
@@ -150,8 +151,12 @@ static bool follow_unknown_operands(Tracer *tracer, const Node *node, Trait trai
             (trait.aspect != ASPECT_ELEMENT && !is_shape_operand(node, i)))
             continue;
         bool needs_length = trait.aspect == ASPECT_RANK && type_count(&input->type) < 0;
-        follow(tracer, needs_length ? (Trait){input, ASPECT_AXIS, 0, NULL}
-                                    : (Trait){input, ASPECT_ELEMENT, -1, NULL});
+        if (!needs_length)
+            follow(tracer, (Trait){input, ASPECT_ELEMENT, -1, NULL});
+        else if (dim_is_resolved(in_dim(node, i, 0)))
+            conclude(tracer, CAUSE_DYNAMIC_RANK, node, value_label(input));
+        else
+            follow(tracer, (Trait){input, ASPECT_AXIS, 0, NULL});
         found = true;
     }
     return found;

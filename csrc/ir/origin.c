@@ -60,7 +60,10 @@ const char *node_source(const Node *node) {
 static const char *module_in_scopes(Arena *arena, const ProtobufCBinaryData *scopes) {
     const char *module = NULL, *last = NULL;
     char *at = arena_substring(arena, scopes->data, scopes->len);
-    for (char *start; (start = strpbrk(at, "'\"")) && (at = strchr(start + 1, *start));) {
+    for (char *start; (start = strpbrk(at, "'\""));) {
+        at = strchr(start + 1, *start);
+        if (!at)
+            break;
         *at++ = '\0';
         module = last;
         last = start + 1;

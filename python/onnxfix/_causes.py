@@ -28,13 +28,17 @@ LOSSES = {
     ),
     "data-dependent": (
         "it depends on data: {detail}",
-        "For a static shape, compute with a mask or a fixed count in the source model, or end the"
-        " model before this node with `onnxfix cut`.",
+        (
+            "For a static shape, compute with a mask or a fixed count in the source model, or end the"
+            " model before this node with `onnxfix cut`."
+        ),
     ),
     "no-rule": (
         "onnxfix has no shape rule for this operator",
-        "Declare the type and shape of '{root_value}' in the file's value_info (in a PyTorch"
-        " symbolic, with setType). Inference goes on from there.",
+        (
+            "Declare the type and shape of '{root_value}' in the file's value_info (in a PyTorch"
+            " symbolic, with setType). Inference goes on from there."
+        ),
     ),
     "input-data": (
         _TAKES + "which depends on the contents of the input '{root_value}'",
@@ -43,12 +47,14 @@ LOSSES = {
     "overridable": (
         _TAKES + "which depends on '{root_value}', an initializer that is also an input, so a"
         " caller may override it",
-        "Take it off the graph's inputs; in PyTorch, export with keep_initializers_as_inputs=False.",
+        "Take it off the inputs; in PyTorch, export with keep_initializers_as_inputs=False.",
     ),
     "computed-data": (
         _TAKES + "which depends on the contents of '{root_value}', known only when the model runs",
-        "Use a fixed size in the source model, or end the model before this node with"
-        " `onnxfix cut`.",
+        (
+            "Use a fixed size in the source model, or end the model before this node with"
+            " `onnxfix cut`."
+        ),
     ),
     "float": (
         "{via} computes the size with floats, whose rounding has no exact expression",
@@ -63,19 +69,27 @@ LOSSES = {
         "the computed size may be negative, and Reshape gives -1 a meaning of its own",
         _PIN + ", or clamp the size at 0 in the source model.",
     ),
+    "dynamic-rank": (
+        "the length of '{detail}' decides the rank, and that length is dynamic",
+        _PIN + ", so that the list has a fixed length.",
+    ),
     "squeeze": (
         "it names no axes, so it removes whichever of {detail} are 1 when the model runs",
         "Name the axis in the source model, as in squeeze(1).",
     ),
     "sequence": (
         "the items of the sequence '{detail}' may differ in shape, or their number is unknown",
-        "Keep the items in one tensor in the source model, or give them one shape and a fixed"
-        " number.",
+        (
+            "Keep the items in one tensor in the source model, or give them one shape and a fixed"
+            " number."
+        ),
     ),
     "branches": (
         "its branches give {detail}, and which one runs is not known",
-        "Make the branches agree in the source model. If the condition tests a size, pin it with"
-        " `onnxfix fix --input-shape`.",
+        (
+            "Make the branches agree in the source model. If the condition tests a size, pin it with"
+            " `onnxfix fix --input-shape`."
+        ),
     ),
     "loop-carried": (
         "a value that the loop carries starts as {detail}, and an iteration may change its shape",
@@ -87,8 +101,10 @@ LOSSES = {
     ),
     "conflict": (
         "{detail}",
-        "The node fails whenever it runs. Correct the side that is wrong: an input with"
-        " `onnxfix fix --input-shape` or `onnxfix retype`, anything else in the source model.",
+        (
+            "The node fails whenever it runs. Correct the side that is wrong: an input with"
+            " `onnxfix fix --input-shape` or `onnxfix retype`, anything else in the source model."
+        ),
     ),
 }
 

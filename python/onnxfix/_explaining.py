@@ -38,7 +38,7 @@ def _size(text: str | None) -> int | str | None:
 class Cause(_Record):
     """Where one size, the rank or the element type of a value arises, or is lost."""
 
-    __slots__ = (  # noqa: RUF023
+    __slots__ = (
         *("kind", "value", "subject", "axis", "size", "at_most", "reason", "advice"),
         *("node", "op", "module", "source", "path", "sides"),
     )
@@ -99,7 +99,7 @@ class Cause(_Record):
 class Explanation(_Record):
     """A value's inferred type, and the causes of each of its sizes. `Model.explain` makes one."""
 
-    __slots__ = (  # noqa: RUF023
+    __slots__ = (
         *("value", "type", "dtype", "shape", "declared", "note"),
         *("node", "op", "module", "source", "causes"),
     )

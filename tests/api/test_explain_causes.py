@@ -4,9 +4,9 @@ import random
 
 import onnx
 import pytest
-from graphs import parse
 
 import onnxfix
+from graphs import parse
 from onnxfix._causes import LOSSES, ORIGINS
 
 
@@ -62,16 +62,30 @@ LOST = {
         "(float[n] x) => (float[?] y) { c = my.Op(x) s = Shape(c) y = ConstantOfShape(s) }",
         [("the rank", "no-rule", "c")],
     ),
-    "unnamed": ("(float[?, 3] x) => (float[?, ?] y) { y = Transpose(x) }", [("axis 1", "unnamed-input", None)]),
-    "no shape": ("(float[] x) => (float[] y) { y = Relu(x) }", [("the rank", "untyped-input", None)]),
-    "squeeze": ("(float[n, 3] x) => (float[] y) { y = Squeeze(x) }", [("the rank", "squeeze", "y")]),
+    "unnamed": (
+        "(float[?, 3] x) => (float[?, ?] y) { y = Transpose(x) }",
+        [("axis 1", "unnamed-input", None)],
+    ),
+    "no shape": (
+        "(float[] x) => (float[] y) { y = Relu(x) }",
+        [("the rank", "untyped-input", None)],
+    ),
+    "squeeze": (
+        "(float[n, 3] x) => (float[] y) { y = Squeeze(x) }",
+        [("the rank", "squeeze", "y")],
+    ),
     "branches": (BRANCHES.format("Concat<axis = 0>(x, x)"), [("axis 0", "branches", "y")]),
     "within a branch": (
         BRANCHES.format("Unique(x)"),
         [("axis 0", "branches", "y"), ("axis 0", "data-dependent", "t")],
     ),
     "loop": (LOOP, [("axis 0", "loop-carried", "y")]),
-    "loop count": (LOOP.replace("y, z = Loop", "z, y = Loop").replace("int64 m, ", "").replace("(m,", "(five,"), [("axis 0", "loop-count", "z")]),
+    "loop count": (
+        LOOP.replace("y, z = Loop", "z, y = Loop")
+        .replace("int64 m, ", "")
+        .replace("(m,", "(five,"),
+        [("axis 0", "loop-count", "z")],
+    ),
     "function": (
         """(float[n] x) => (float[?] y) { a = my.F(x) y = my.G(a) }
         <domain: "my", opset_import: ["" : 17]> F (p) => (q) { u = Unique(p) q = Relu(u) }
@@ -84,7 +98,7 @@ LOST = {
         [("axis 0", "sequence", "y")],
     ),
     "negative": (
-        """(float[n, m] x) => (float[?, ?] y) { s = Shape(x) d = Sub(s, five) y = Reshape(x, d) }""",
+        "(float[n, m] x) => (float[?, ?] y) { s = Shape(x) d = Sub(s, five) y = Reshape(x, d) }",
         [("axis 0", "maybe-negative", "y"), ("axis 1", "maybe-negative", "y")],
     ),
     "limit": (
@@ -93,7 +107,11 @@ LOST = {
         y = ConstantOfShape(s4) }""",
         [("axis 0", "too-complex", "y")],
     ),
-}  # fmt: skip
+    "a shape of dynamic length": (
+        "(int64[n] s) => (float[] y) { y = ConstantOfShape(s) }",
+        [("the rank", "dynamic-rank", "y")],
+    ),
+}
 
 
 @pytest.mark.parametrize("case", LOST)

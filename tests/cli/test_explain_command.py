@@ -3,9 +3,9 @@ from pathlib import Path
 
 import onnx
 import pytest
-from graphs import parse
 
 import onnxfix
+from graphs import parse
 from onnxfix import _core
 
 ROOT = Path(__file__).parents[2]
