@@ -29,7 +29,7 @@ LOSSES = {
     "data-dependent": (
         "it depends on data: {detail}",
         (
-            "For a static shape, compute with a mask or a fixed count in the source model, or end the"
+            "For a static shape, use a mask or a fixed count in the source model, or end the"
             " model before this node with `onnxfix cut`."
         ),
     ),
@@ -87,7 +87,7 @@ LOSSES = {
     "branches": (
         "its branches give {detail}, and which one runs is not known",
         (
-            "Make the branches agree in the source model. If the condition tests a size, pin it with"
+            "Make the branches agree in the source model. If they depend on a size, pin it with"
             " `onnxfix fix --input-shape`."
         ),
     ),
