@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from .._comparing import Divergence, compare
 from .._comparing._measuring import judge
 from .._comparing._randomness import OnlyRandomError
 from .._comparing._runners import make_runner
-from .._errors import Error
+from .._errors import Error, ValidationError
 from .._model import Model, fix_options
 from .._validation import CannotRun, RunFailed
 from . import _wording
@@ -92,19 +93,29 @@ class _Inquiry:
         steps = self._replay.steps
         can_tell = self.failure or self._expected
         span = bisect(steps, self._is_bad) if can_tell else range(len(steps))
-        # The fewer steps a model has been through, the fewer harmless differences it has.
-        whole = (step for step in steps[span[-1] :] if step.stop and not step.unconverted)
-        first = self._first_divergence(next(whole, steps[-1]))
+        first = self._first_divergence(span)
         suspects = [steps[position] for position in span]
         # The values within a subgraph are not compared, so its owner stands for all of its steps.
         if first is None or first.op in ("If", "Loop", "Scan"):
             return suspects, first
         return [step for step in suspects if step.value == first.name] or suspects, first
 
-    def _first_divergence(self, step: Step) -> Divergence | None:
+    def _first_divergence(self, span: range) -> Divergence | None:
+        """Between the nearest whole models, which have the fewest harmless differences."""
         self._job.show("looking for the first value that diverges")
-        with self._replay.model_after(step) as model, saved(model) as path:
-            return compare(self._job.path, path, inputs=self._feeds).first
+        steps, first = self._replay.steps, None
+        before = next(filter(_leaves_whole_model, reversed(steps[: span.start])), None)
+        after = next(filter(_leaves_whole_model, steps[span[-1] :]), steps[-1])
+        with self._replay.model_after(after) as model, saved(model) as path:
+            if before:
+                with self._replay.model_after(before) as good, suppress(ValidationError):
+                    first = compare(good, path, inputs=self._feeds).first
+            # Small errors of many steps may pass the tolerance only together.
+            return first or compare(self._job.path, path, inputs=self._feeds).first
+
+
+def _leaves_whole_model(step: Step) -> bool:
+    return bool(step.stop) and not step.unconverted
 
 
 def _differ(actual: dict[str, Any], expected: dict[str, Any]) -> bool:

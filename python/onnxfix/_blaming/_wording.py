@@ -21,20 +21,20 @@ _STAGES = {
 def agreement(comparison: Comparison, inputs: Sequence[str]) -> str:
     random = set(comparison._random)
     compared = len({row.name for row in comparison.outputs} - random)
+    outputs = f"{compared:,} output{'' if compared == 1 else 's'}"
     runs = (
-        ", ".join(f"{name}{list(shape)}" for name, shape in shapes.items() if name in inputs)
-        or "no inputs"
+        tuple(f"{name}{list(shape)}" for name, shape in shapes.items() if name in inputs)
         for shapes in comparison.input_shapes
     )
     first, *others = dict.fromkeys(runs)
     parts = [
-        f"validated {compared:,} output{'' if compared == 1 else 's'} on {first}",
+        f"validated {outputs} on {', '.join(first) or 'no inputs'}",
         f"largest error {comparison.max_error:.2g}",
     ]
     if random:
         parts.append(left_out(random))
     if others:
-        parts.append(f"also on {' and on '.join(others)}")
+        parts.append(f"also on {' and on '.join(_some_of(run, ', ') for run in others)}")
     return "; ".join(parts)
 
 
