@@ -253,3 +253,10 @@ def test_a_conversion_that_is_given_up_and_tried_again_after_a_cure(sabotage, ta
         parse(text, p=[0, 1, 0, 1]), target=target('opsets = 9\nunsupported = ["Pad"]')
     )
     assert "at fault: convert-node (opset conversion) at node 'a' (HardSwish)" in message
+
+
+def test_a_decomposition_and_the_conversion_of_its_parts_are_one_suspect(sabotage):
+    text = "(float[1, 1, 4, 4] x, float[1, 3, 3, 2] g) => (float[] y) { y = GridSample(x, g) }"
+    sabotage("Floor", becomes("Sin"))
+    message = refusal(parse(text), opset=11, grid_sample="decompose")
+    assert "at fault: decompose-grid-sample (opset conversion) at node 'y'" in message

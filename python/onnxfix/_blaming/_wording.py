@@ -67,10 +67,18 @@ def _step(step: Step) -> str:
     return f"{step.changes} ({_STAGES[step.stage]})" + (f" at {_place(step)}" if step.op else "")
 
 
+def _one_for_each_node(steps: Sequence[Step]) -> list[Step]:
+    """Later steps at a node work on the parts that the first one made of it."""
+    firsts: dict[object, Step] = {}
+    for step in steps:
+        firsts.setdefault((step.stage, step.node or step.changes, step.value), step)
+    return list(firsts.values())
+
+
 def explanation(suspects: Sequence[Step], first: Divergence | None, say: Phrases) -> list[str]:
     is_drift = first is not None and first.kind == "drift"
     heading = "past the tolerance after" if is_drift else "at fault"
-    named = list(dict.fromkeys(map(_step, suspects)))
+    named = [_step(step) for step in _one_for_each_node(suspects)]
     lines = [f"{heading}: {'one of ' if len(named) > 1 else ''}{_some_of(named, '; ')}"]
     if first is not None and first.kind != "failure":
         place = f" from {_place(first)}" if first.op else ""
