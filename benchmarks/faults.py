@@ -84,7 +84,14 @@ class Planter:
             yield "weight scaled by 1.01", partial(change, lambda weight: weight * 1.01)
             yield "weight rolled", partial(change, lambda weight: np.roll(weight, 1))
 
-    def _change_weight(self, graph: onnx.GraphProto, node: onnx.NodeProto, slot: int, tensor: TensorProto, change: Callable) -> None:
+    def _change_weight(
+        self,
+        graph: onnx.GraphProto,
+        node: onnx.NodeProto,
+        slot: int,
+        tensor: TensorProto,
+        change: Callable,
+    ) -> None:
         copy = TensorProto()
         copy.CopyFrom(tensor)
         weight = np.asarray(change(numpy_helper.to_array(copy, self._folder)), np.float32)
