@@ -80,11 +80,12 @@ def test_another_layout_is_not_blamed():
     assert "The fault lies between 'x' and" in str(result)
 
 
-def test_a_value_that_means_something_else_is_not_blamed():
+@pytest.mark.parametrize("runtime", ["onnxruntime", rewriting(round_to_half)])
+def test_a_value_that_means_something_else_is_not_blamed(runtime):
     text = "(float[n, 8] x) => (float[n, 8] y) { a = Mul(x, j) b = Mul(a, k) y = Add(b, m) }"
-    # B moves a factor from one node to the next, and has a small fault in the first of them too.
+    # B moves a factor from one node to the next, which is no fault.
     a, b = parse(text, j=2.0, k=3.0, m=1.0), parse(text, j=3.0, k=2.0, m=1.5)
-    assert compare(a, b, inputs=X).first.name == "y"
+    assert compare(a, b, runtime=runtime, inputs=X).first.name == "y"
 
 
 def test_drift_is_told_from_a_break():
@@ -101,6 +102,25 @@ def test_quantization_drifts():
     pair = "q = QuantizeLinear(b, step, z) r = DequantizeLinear(q, step, z) c = Relu(r)"
     b = chain("c = Relu(b)", pair, step=0.08, z=np.int8(0))
     assert compare(chain(), b, inputs=X).first.kind == "drift"
+
+
+def test_a_quantizer_may_stand_in_for_relu():
+    pair = "c = Identity(b) q = QuantizeLinear(c, step, z) r = DequantizeLinear(q, step, z)"
+    b = chain("c = Relu(b)", pair, "MatMul(c", "MatMul(r", step=0.04, z=np.uint8(0))
+    b.graph.node[1].output[0] = "c"
+    del b.graph.node[2]
+    first = compare(chain(), b, inputs=X).first
+    assert (first.kind, first.name, first.name_in_b) == ("drift", "c", "r")
+
+
+def test_quantized_numbers_are_not_paired_with_real_ones():
+    text = "(int64[5] i) => (float[5] y) {{ {} y = Exp(g) }}"
+    table = np.linspace(-1, 1, 9, dtype="f")
+    a = parse(text.format("g = Gather(t, i)"), t=table)
+    body = "q = Gather(t, i) g = DequantizeLinear(q, step)"
+    b = parse(text.format(body), t=np.round(table * 127).astype(np.int8), step=1 / 127)
+    first = compare(a, b, inputs={"i": np.arange(5)}).first
+    assert (first.kind, first.name_in_b) == ("drift", "g")
 
 
 def test_an_overflow_is_a_break():

@@ -11,14 +11,13 @@ from ._causes import causes
 from ._flow import Region, Step
 from ._measuring import Gap, Tolerance, layout_of, unlike
 from ._pairing import Pairing, severity
-from ._rerunning import CLEAN, Reruns
+from ._rerunning import CLEAN, DOMINANT, Reruns
 from ._results import Divergence, Row
 from ._runner import quoted
 from ._side import FAILURES, Progress, Trace, Values
 from ._ties import is_tie
 
 _MOST_SUSPECTS = 4  # of the earliest, and as many of the largest; each costs two runs
-_DOMINANT = 30
 
 
 def last_where(low: int, high: int, holds: Callable[[int], bool]) -> int:
@@ -138,7 +137,7 @@ class Locator:
             if not self.reruns.is_break(name) or self.reruns.is_misread(name):
                 continue
             rest = max((severity(own[n]) for n in carriers if n != name and n in own), default=0)
-            is_alone = len(suspects) == 1 and severity(own[name]) > _DOMINANT * rest
+            is_alone = len(suspects) == 1 and severity(own[name]) > DOMINANT * rest
             if is_alone or self.reruns.effect(name, expected) > min(1, excess / 2):
                 return name
         return None

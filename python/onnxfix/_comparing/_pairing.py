@@ -54,6 +54,10 @@ def _is_rearranged(got: Any, want: Any) -> bool:
     return Tolerance().of_inner(got, want).rel_error < ROUNDING["float32"]
 
 
+def _feeds_quantizer(trace: Trace, name: str) -> bool:
+    return {step.op for step in trace.flow.users.get(name, ())} == {"QuantizeLinear"}
+
+
 class Pairing:
     """`counterpart` maps B's names to A's, and `gaps` holds their errors by B's names."""
 
@@ -171,13 +175,18 @@ class Pairing:
             + _OTHER_USERS * (uses != self.a.flow.uses(other))
             + _SAME_NAME * (other in namesakes)
             for other in dict.fromkeys(candidates)
-            if other in self.a.flow.producer and uses & self.a.flow.uses(other)
+            if other in self.a.flow.producer
+            and ("float" in dtype) == ("float" in self.a.values.types[other][0])
+            and uses & self.a.flow.uses(other)
         }
         least = min(doubts.values(), default=INFINITE)
         if least == INFINITE:
             return next((other for other in near if self._agree(name, other)), None)
         likeliest = [other for other, doubt in doubts.items() if doubt == least]
-        return min(likeliest, key=lambda other: self._measured(name, other).rel_error)
+        best = min(likeliest, key=lambda other: self._measured(name, other).rel_error)
+        # A quantizer's range stands in for a Relu or Clip, so its input is not yet A's value.
+        is_unclipped = _feeds_quantizer(self.b, name) and not _feeds_quantizer(self.a, best)
+        return None if is_unclipped and self._measured(name, best).rel_error > _NEAR / 10 else best
 
     def _successors(self, name: str, step: Step) -> Iterator[str]:
         """A's values that one node computes from the counterpart of an operand."""

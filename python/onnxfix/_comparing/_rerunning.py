@@ -14,6 +14,7 @@ from ._pairing import ROUNDING, Pairing, severity
 from ._side import FAILURES, Values, converted
 
 CLEAN = 2e-6  # A relative error that float32 cannot be expected to beat.
+DOMINANT = 30  # An error that is this many times another makes the other negligible.
 _QUANTIZED = ("Quantize", "Dequantize", "QLinear", "Integer", "NBits", "QGemm", "QAttention")
 _QUANTIZATION = 0.15
 # Rounding an operand may move a few results of these by a whole step.
@@ -145,8 +146,8 @@ class Reruns:
 
         Its users then break on A's value too, and stop breaking when they get B's.
         """
-        users = [n for step in self.b.flow.users.get(name, ()) for n in self._paired(step)]
-        users = [user for user in users if severity(self.own[user]) > CLEAN]
+        readers = self.b.flow.users.get(name, ())
+        users = [n for s in readers for n in self._paired(s) if severity(self.own[n]) > CLEAN]
         if name in self.b.flow.outputs or not users or not all(map(self.is_break, users)):
             return False
         try:
@@ -154,10 +155,13 @@ class Reruns:
         except FAILURES:
             return False
         gap = self.pairing.gap(results[users[0]], self.pairing.counterpart[users[0]])
-        if self.exceeds_rounding(users[0], gap):
+        is_cured = severity(gap) < min(self.own[n].rel_error for n in (name, users[0])) / DOMINANT
+        if not is_cured and self.exceeds_rounding(users[0], gap):
             return False
-        self.own.update(dict.fromkeys([name, *users], gap))
         del self.pairing.counterpart[name], self.pairing.gaps[name], self.own[name]
+        self.own[users[0]] = gap
+        for user in users[1:]:
+            self._measure([user])
         return True
 
     def effect(self, name: str, outputs: Sequence[str]) -> float:
