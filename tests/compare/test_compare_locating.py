@@ -88,6 +88,13 @@ def test_a_value_that_means_something_else_is_not_blamed(runtime):
     assert compare(a, b, runtime=runtime, inputs=X).first.name == "y"
 
 
+def test_a_value_is_not_paired_with_one_that_comes_before_its_source():
+    fused = ("a = MatMul(x, w1) b = Add(a, bias)", "b = Gemm(x, w1, bias)")
+    wrong = ("e = Tanh(d)", "s = Sin(d) t = Add(s, bias) u = Abs(t) e = Div(t, u)")
+    result = compare(chain(), chain(*fused, *wrong), inputs=X)
+    assert (result.first.name, result.first.after) == ("e", ("d",))
+
+
 def test_drift_is_told_from_a_break():
     board = rewriting(round_to_half)
     result = compare(chain(), runtime=board, inputs=X)

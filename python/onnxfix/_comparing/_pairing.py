@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -213,6 +213,12 @@ class Pairing:
         ranked = sorted(close, key=lambda i: (apart[i], names[i] in self.taken))
         return [names[i] for i in ranked[:3]]
 
+    def _leads_to(self, name: str, values: Iterable[str | None]) -> bool:
+        """Whether A computes one of `values` from `name`."""
+        flow, start = self.a.flow, self.a.flow.producer[name].index
+        later = [v for v in values if v and v in flow.producer and flow.producer[v].index > start]
+        return name in flow.region(later, lambda v: flow.producer[v].index <= start).boundary
+
     def _doubt(self, name: str, other: str, is_near: bool) -> float:
         """How unlike the nodes are that lead to two values. Infinite if they cannot be a pair."""
         ours = self.b.flow.region([name], self.counterpart.__contains__)
@@ -220,6 +226,8 @@ class Pairing:
         theirs = self.a.flow.region([other], self.taken.__contains__)
         if other in sources:
             theirs = Region([], [other])
+        elif self._leads_to(other, sources):
+            return INFINITE
         if sources.isdisjoint(theirs.boundary):
             return _OTHER_SOURCES if is_near else INFINITE
         ops = [[s.op for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
