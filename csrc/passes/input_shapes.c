@@ -96,10 +96,38 @@ static Value *apply_specification(Ir *ir, const char *specification, Map *rename
     return input;
 }
 
+typedef VEC(const Node *) Conflicts;
+
+static Conflicts find_conflicts(Ir *ir) {
+    Conflicts found = {0};
+    bool were_stale = ir->sizes_are_stale; /* the new shapes may be the declared ones */
+    infer_model(ir, 0);
+    ir->sizes_are_stale = were_stale;
+    FOR_NODES (node, ir->graph)
+        if (node->fault == FAULT_SHAPE)
+            VEC_PUSH(ir->arena, found, node);
+    return found;
+}
+
+/* The old shapes may have been the only ones that work. A conflict that was there before is no
+ * fault of the new ones, and stays a finding. */
+static void refuse_new_conflicts(Ir *ir, Conflicts old) {
+    size_t next = 0;
+    infer_model(ir, 0);
+    FOR_NODES (node, ir->graph) {
+        bool is_old = next < old.count && old.items[next] == node;
+        next += is_old;
+        if (node->fault == FAULT_SHAPE && !is_old)
+            REFUSE(ir, "with these input shapes, node '%s' (%s) cannot run: %s", node_label(node),
+                   node_op_text(node), node->fault_message);
+    }
+}
+
 void set_input_shapes(Ir *ir, const char *const *specifications, size_t count) {
     Map renamed = {0}, listed = {0};
     if (!count)
         return;
+    Conflicts old_conflicts = find_conflicts(ir);
     for (size_t i = 0; i < count; i++)
         *map_slot(ir->arena, &listed, apply_specification(ir, specifications[i], &renamed)->name) =
             ir;
@@ -117,11 +145,5 @@ void set_input_shapes(Ir *ir, const char *const *specifications, size_t count) {
         }
     }
     ir->inputs_changed = true;
-
-    /* The old shapes may have been the only ones that work. */
-    infer_model(ir, 0);
-    FOR_NODES (node, ir->graph)
-        if (node->fault == FAULT_SHAPE)
-            REFUSE(ir, "with these input shapes, node '%s' (%s) cannot run: %s", node_label(node),
-                   node_op_text(node), node->fault_message);
+    refuse_new_conflicts(ir, old_conflicts);
 }

@@ -333,3 +333,15 @@ def test_sizes_need_no_data_file(tmp_path):
     info = onnxfix.load(path).info()
     assert (inline.external_bytes, info.external_bytes) == (0, size)
     assert (info.macs, info.parameters) == (inline.macs, inline.parameters) == (2048, 2048)
+
+
+def test_input_shapes_are_not_blamed_for_an_earlier_conflict():
+    text = """(float[n, 3] x) => (float[] a, float[] b, float[] c) {
+        a = MatMul(x, wrong) b = MatMul(x, right) c = Add(x, rows) }"""
+    model = onnxfix.load(parse(text, wrong=(4, 2), right=(3, 2), rows=(5, 3)))
+    info = model.info({"x": (5, 3)})
+    assert (info.macs, [row["node"] for row in info.uncounted]) == (30, ["a"])
+    with pytest.raises(onnxfix.OptionError, match="with these input shapes, node 'c'"):
+        model.info({"x": (4, 3)})
+    findings = model.fix(input_shapes={"x": (5, 3)}).findings
+    assert [(f.code, f.node) for f in findings] == [("shape-conflict", "a")]
