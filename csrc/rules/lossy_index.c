@@ -48,6 +48,14 @@ static double upper_bound(const Node *node) {
     return bound;
 }
 
+/* A product with a mask of truth values keeps some of the numbers as they are. */
+static bool is_masked(const Node *node, int index) {
+    const Node *cast = node->op == OP_Mul && node_input(node, 1 - index)
+                           ? node_input(node, 1 - index)->producer
+                           : NULL;
+    return cast && operand_role(cast, 0) == ROLE_CASTS && in_type(cast, 0)->dtype == DT_BOOL;
+}
+
 /* Any other arithmetic makes a coordinate, for which rounding is to be expected. */
 static void trace_operands(Search *search, const Node *node, Trail trail) {
     trail.highest = fmin(trail.highest, node->op == OP_Concat ? trail.joined : upper_bound(node));
@@ -60,7 +68,8 @@ static void trace_operands(Search *search, const Node *node, Trail trail) {
             trace(search, node_input(node, i),
                   (Trail){trail.highest - shift, trail.joined - shift, trail.exact - shift,
                           trail.narrow});
-        } else if (role == ROLE_MOVES || role == ROLE_CASTS || node->op == OP_Round) {
+        } else if (role == ROLE_MOVES || role == ROLE_CASTS || node->op == OP_Round ||
+                   is_masked(node, i)) {
             trace(search, node_input(node, i), trail);
         }
     }

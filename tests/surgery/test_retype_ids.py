@@ -179,6 +179,16 @@ def test_a_rounding_that_stays_before_a_lookup_is_reported():
     assert "as float16, which can round" in retype(model, ids="float64")[1]
 
 
+@pytest.mark.parametrize("product", ["Mul(ids, m)", "Mul(m, ids)"])
+def test_ids_under_a_mask(product):
+    model = lookup(f"m = Cast<to = 10>(keep) v = {product}", "float16[4] ids, bool[4] keep")
+    assert len(warnings_of(model)) == 1
+    result, notes = retype(model, ids="int32")
+    keep = np.array([False, True, True, True])
+    assert run(result, {"ids": IDS, "keep": keep})[0].tolist() == (IDS * keep).tolist()
+    assert (warnings_of(result), notes) == ([], "")
+
+
 def test_a_lookup_inside_a_branch():
     text = f"""(float16[4] v, bool c) => (float[4] z) {{
         z = If(c) <then_branch = t () => (float[4] y) {{ {LOOKUP} }},
