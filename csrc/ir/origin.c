@@ -1,7 +1,9 @@
 /* Where in the PyTorch model a node came from, as far as the exporter recorded it. */
-#include "ir/graph.h"
+#include "ir/origin.h"
 
 static const char *const DIGITS = "0123456789";
+static const char *const SCOPES = "pkg.torch.onnx.name_scopes";
+static const char *const STACK_TRACE = "pkg.torch.onnx.stack_trace";
 
 static const ProtobufCBinaryData *metadata(const Pb__Node *origin, const char *key) {
     for (size_t i = 0; i < origin->n_metadata_props; i++)
@@ -52,7 +54,7 @@ static const char *user_frame(Arena *arena, ProtobufCBinaryData trace, bool inne
 const char *node_source(const Node *node) {
     if (!node->origin)
         return NULL;
-    const ProtobufCBinaryData *trace = metadata(node->origin, "pkg.torch.onnx.stack_trace");
+    const ProtobufCBinaryData *trace = metadata(node->origin, STACK_TRACE);
     return user_frame(node_ir(node)->arena, trace ? *trace : node->origin->doc_string, !trace);
 }
 
@@ -150,8 +152,35 @@ static const char *module_in_name(const Node *node) {
 const char *node_module(const Node *node) {
     if (!node->origin)
         return NULL;
-    const ProtobufCBinaryData *scopes = metadata(node->origin, "pkg.torch.onnx.name_scopes");
+    const ProtobufCBinaryData *scopes = metadata(node->origin, SCOPES);
     const char *module =
         scopes ? module_in_scopes(node_ir(node)->arena, scopes) : module_in_name(node);
     return is_blank(module) ? NULL : module;
+}
+
+static void add_metadata(Arena *arena, Pb__Node *message, const char *key,
+                         ProtobufCBinaryData value) {
+    Pb__Entry *entry = NEW(arena, Pb__Entry);
+    *entry = (Pb__Entry)PB__ENTRY__INIT;
+    entry->key = (char *)key;
+    entry->has_value = true;
+    entry->value = value;
+    message->metadata_props[message->n_metadata_props++] = entry;
+}
+
+void inherit_origin(const Node *node, Pb__Node *message) {
+    if (!node->origin || !node->origin->n_metadata_props || message->n_metadata_props)
+        return;
+    Arena *arena = node_ir(node)->arena;
+    message->metadata_props = NEW_ARRAY(arena, Pb__Entry *, 2);
+    if (metadata(node->origin, SCOPES))
+        add_metadata(arena, message, SCOPES, *metadata(node->origin, SCOPES));
+    const char *source = metadata(node->origin, STACK_TRACE) ? node_source(node) : NULL;
+    const char *colon = source ? strrchr(source, ':') : NULL;
+    if (!colon)
+        return;
+    char *frame =
+        arena_format(arena, "File \"%.*s\", line %s", (int)(colon - source), source, colon + 1);
+    add_metadata(arena, message, STACK_TRACE,
+                 (ProtobufCBinaryData){strlen(frame), (uint8_t *)frame});
 }
