@@ -10,18 +10,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, Callable
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-}
-# By lower-case name. Those after "mod" are torch.export's.
+# Functions, and the operators of Python's syntax tree, by lower-case name. Those after "mod" are
+# torch.export's.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "pow")},
+    "mult": operator.mul,
+    "div": operator.truediv,
+    "usub": operator.neg,
     "min": min,
     "max": max,
     "floor": math.floor,
@@ -54,13 +49,14 @@ def _value(node: ast.expr, sizes: Mapping[str, int]) -> Fraction:
         return Fraction(str(node.value))
     if isinstance(node, ast.Name) and node.id in sizes:
         return Fraction(sizes[node.id])
-    function, operands = None, []
+    name, operands = "", []
     if isinstance(node, ast.BinOp):
-        function, operands = _OPERATORS.get(type(node.op)), [node.left, node.right]
+        name, operands = type(node.op).__name__, [node.left, node.right]
     elif isinstance(node, ast.UnaryOp):
-        function, operands = _OPERATORS.get(type(node.op)), [node.operand]
+        name, operands = type(node.op).__name__, [node.operand]
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-        function, operands = _FUNCTIONS.get(node.func.id.lower()), node.args
+        name, operands = node.func.id, node.args
+    function = _FUNCTIONS.get(name.lower())
     if function is None:
         raise _UnknownError
     return Fraction(function(*(_value(operand, sizes) for operand in operands)))
