@@ -108,6 +108,13 @@ static void step_into_loop(Tracer *tracer, const Node *node, Trait trait) {
     }
 }
 
+/* The axis of the first scanned input that has as many entries as there are iterations. */
+static Trait scanned_axis(const Node *node, int input) {
+    int64_t axis = ints_at(node_ints(node, "scan_input_axes"), 0, 0);
+    return (Trait){node_input(node, input), ASPECT_AXIS,
+                   (int)(axis < 0 ? axis + in_rank(node, input) : axis), NULL};
+}
+
 static void step_into_scan(Tracer *tracer, const Node *node, Trait trait) {
     int index = output_index(trait.value), batched = node->opset < 9;
     int states = node->input_count - batched - (int)node_int(node, "num_scan_inputs", 0);
@@ -119,9 +126,20 @@ static void step_into_scan(Tracer *tracer, const Node *node, Trait trait) {
         return;
     }
     int64_t axis = ints_at(node_ints(node, "scan_output_axes"), index - states, 0);
+    axis += axis < 0 ? trait.value->type.rank : 0;
+    Trait scanned = scanned_axis(node, batched + states);
+    if (batched)
+        scanned.index = trait.index;
+    bool is_outer =
+        trait.aspect == ASPECT_AXIS && (batched ? trait.index < 2 : trait.index == axis);
+    if (is_outer && scanned.value && trait_size(trait) &&
+        trait_size(scanned) == trait_size(trait)) {
+        follow(tracer, scanned);
+        return;
+    }
     trait.index -= batched && trait.index > 0;
     step_into_stacked(tracer, node, trait, node_input(node->subgraphs[0].graph->exit, index),
-                      (int)(axis < 0 ? axis + trait.value->type.rank : axis));
+                      (int)axis);
 }
 
 void step_into_graph(Tracer *tracer, const Node *node, Trait trait) {

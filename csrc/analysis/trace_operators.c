@@ -50,6 +50,21 @@ static bool follow_equal_axes(Tracer *tracer, const Node *node, Trait trait) {
     return false;
 }
 
+/* The probes do not reach into sequences, whose operators leave most axes in their place. */
+static bool follow_items(Tracer *tracer, const Node *node, Trait trait) {
+    if (trait.aspect != ASPECT_AXIS || !(trait.value->type.element || in_type(node, 0)->element))
+        return false;
+    for (int i = 0; i < node->input_count; i++) {
+        Trait there = {node_input(node, i), ASPECT_AXIS, trait.index, NULL};
+        if (there.value && item_type(there.value)->rank == item_type(trait.value)->rank &&
+            trait_size(there) == trait_size(trait)) {
+            follow(tracer, there);
+            return true;
+        }
+    }
+    return false;
+}
+
 static const char *list_sources(Arena *arena, Traits sources) {
     Text text = {.arena = arena};
     for (size_t i = 0; i < sources.count && i < MAX_NAMED_SOURCES; i++)
@@ -60,7 +75,7 @@ static const char *list_sources(Arena *arena, Traits sources) {
 }
 
 static void step_over_number(Tracer *tracer, const Node *node, Trait trait) {
-    if (follow_broadcast(tracer, node, trait))
+    if (follow_broadcast(tracer, node, trait) || follow_items(tracer, node, trait))
         return;
     /* A kernel or a constant operand counts as the source only where nothing else is one. */
     Traits computed = {0}, stored = {0};
@@ -198,6 +213,12 @@ static bool blame_sequence(Tracer *tracer, const Node *node, Trait trait) {
     if (!sequence->type.element)
         return false;
     conclude(tracer, CAUSE_SEQUENCE, node, value_label(sequence));
+    /* The body that made the items may be what lost their size. */
+    Trait there = {sequence, ASPECT_AXIS, trait.index, NULL};
+    if (value_made_by(sequence, OP_SequenceMap) && trait.aspect == ASPECT_AXIS &&
+        type_has_rank(item_type(sequence), item_type(trait.value)->rank) &&
+        !dim_is_resolved(trait_size(there)))
+        follow(tracer, there);
     return true;
 }
 

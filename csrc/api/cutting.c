@@ -2,17 +2,10 @@
 
 #include "ir/export.h"
 
-static Names split(Arena *arena, Words words) {
-    Names names = {0};
-    for (size_t at = 0; at < words.size; at += strlen(words.data + at) + 1)
-        VEC_PUSH(arena, names, arena_string(arena, words.data + at));
-    return names;
-}
-
 static Ir *open_part(onnxfix_model *model, const CutCall *call, Names *notes) {
     Arena *arena = &model->work;
-    Names inputs = split(arena, call->inputs), outputs = split(arena, call->outputs);
-    Names types = split(arena, call->types);
+    Names inputs = split_words(arena, call->inputs), outputs = split_words(arena, call->outputs);
+    Names types = split_words(arena, call->types);
     CutRequest request = {.inputs = call->inputs.data ? &inputs : NULL,
                           .outputs = call->outputs.data ? &outputs : NULL,
                           .prune_inputs = call->prune_inputs};

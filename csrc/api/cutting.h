@@ -2,13 +2,8 @@
 #pragma once
 
 #include "api/model.h"
+#include "api/words.h"
 #include "surgery/cut.h"
-
-/* Strings, each followed by a NUL. `data` is NULL if the list is absent. */
-typedef struct Words {
-    const char *data;
-    size_t size;
-} Words;
 
 typedef struct CutCall {
     Words inputs, outputs;

@@ -191,15 +191,41 @@ static const Value *output_by_label(const Graph *graph, const char *name) {
 void run_explain(onnxfix_model *model, const void *call) {
     const ExplainCall *asked = call;
     Ir *ir = model_open(model);
+    Names names = split_words(ir->arena, asked->names);
     /* Inference adds the values of functions, which must not hide the graph's own. */
     VEC(const Value *) values = {0};
-    for (size_t at = 0; at < asked->size; at += strlen(asked->names + at) + 1)
-        VEC_PUSH(ir->arena, values, find_value(ir, asked->names + at));
+    for (size_t i = 0; i < names.count; i++)
+        VEC_PUSH(ir->arena, values, find_value(ir, names.items[i]));
     infer_model(ir, 1);
-    const char *name = asked->names;
-    for (size_t i = 0; i < values.count; i++, name += strlen(name) + 1) {
+    for (size_t i = 0; i < values.count; i++) {
+        const char *name = names.items[i];
         const Value *value = values.items[i] ? values.items[i] : output_by_label(ir->graph, name);
         Account account = account_of(asked->arena, value ? value : require_value(ir, name));
         VEC_PUSH(asked->arena, *asked->accounts, account);
     }
+}
+
+static bool is_in_doubt(const Value *value) {
+    const Type *type = item_type(value);
+    if (type->kind == TYPE_OTHER)
+        return false;
+    if (!type->dtype || !type_is_resolved(type) || compare_declaration(value) >= FILE_IS_VAGUE)
+        return true;
+    for (int axis = 0; axis < type->rank; axis++) {
+        Leaves leaves = dim_leaves(value->graph->ir->space.scratch, type->dims[axis]);
+        for (size_t i = 0; i < leaves.count; i++)
+            if (dim_is_unnamed(leaves.items[i]))
+                return true;
+    }
+    return false;
+}
+
+void run_screen_outputs(onnxfix_model *model, const void *call) {
+    const ScreenCall *asked = call;
+    Ir *ir = model_open(model);
+    infer_model(ir, 1);
+    for (int i = 0; i < ir->graph->exit->input_count; i++)
+        if (is_in_doubt(node_input(ir->graph->exit, i)))
+            VEC_PUSH(asked->arena, *asked->names,
+                     arena_string(asked->arena, ir->graph->proto->output[i]->name));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/model.h"
+#include "api/words.h"
 
 /* All NULL if there is no node. */
 typedef struct Place {
@@ -42,10 +43,17 @@ typedef struct Account {
 typedef VEC(Account) Accounts;
 
 typedef struct ExplainCall {
-    const char *names; /* of values or nodes, each with its NUL */
-    size_t size;
+    Words names;  /* of values or nodes */
     Arena *arena; /* for the accounts */
     Accounts *accounts;
 } ExplainCall;
 
 void run_explain(onnxfix_model *model, const void *call);
+
+typedef struct ScreenCall {
+    Arena *arena; /* for the names */
+    Names *names;
+} ScreenCall;
+
+/* Lists the outputs that need an explanation. Tracing them all could take quadratic memory. */
+void run_screen_outputs(onnxfix_model *model, const void *call);

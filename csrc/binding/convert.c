@@ -1,10 +1,24 @@
 /* Results as plain tuples and lists; onnxfix._core.pyi describes them. */
+#include "api/words.h"
 #include "binding/binding.h"
+
+int to_words(PyObject *object, void *words) {
+    char *data = NULL;
+    Py_ssize_t size = 0;
+    if (object != Py_None && PyBytes_AsStringAndSize(object, &data, &size) < 0)
+        return false;
+    *(Words *)words = (Words){data, (size_t)size};
+    return true;
+}
 
 PyObject *text_to_python(const char *text) {
     if (!text)
         return Py_BuildValue("");
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+}
+
+PyObject *text_item_to_python(const void *item) {
+    return text_to_python(*(const char *const *)item);
 }
 
 PyObject *list_of(const void *items, size_t count, size_t size, Converter convert) {

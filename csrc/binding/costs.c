@@ -4,8 +4,6 @@
 #include "binding/handle.h"
 #include "passes/passes.h"
 
-#define VEC_TO_PYTHON(vec, convert) list_of((vec).items, (vec).count, sizeof *(vec).items, convert)
-
 static PyObject *convert_weight(const void *item) {
     const Weight *weight = item;
     return Py_BuildValue("(zLL)", dtype_name(weight->dtype), (long long)weight->elements,
@@ -16,7 +14,7 @@ static void run_measure_weights(onnxfix_model *model, const void *result) {
     Weights weights = list_weights(&model->document);
     long long file = file_bytes(&model->document), external = external_bytes(&model->document);
     *(PyObject **)result =
-        Py_BuildValue("(NLL)", VEC_TO_PYTHON(weights, convert_weight), file, external);
+        Py_BuildValue("(NLL)", LIST_OF_VEC(weights, convert_weight), file, external);
 }
 
 static PyObject *measure_weights(PyObject *module, PyObject *args) {
@@ -39,13 +37,12 @@ static PyObject *convert_costs(const void *item);
 static PyObject *convert_cost(const void *item) {
     const Cost *cost = item;
     return Py_BuildValue("(NNNNN)", text_to_python(cost->node), text_to_python(cost->op),
-                         text_to_python(cost->problem),
-                         VEC_TO_PYTHON(cost->factors, convert_factor),
-                         VEC_TO_PYTHON(cost->bodies, convert_costs));
+                         text_to_python(cost->problem), LIST_OF_VEC(cost->factors, convert_factor),
+                         LIST_OF_VEC(cost->bodies, convert_costs));
 }
 
 static PyObject *convert_costs(const void *item) {
-    return VEC_TO_PYTHON(*(const Costs *)item, convert_cost);
+    return LIST_OF_VEC(*(const Costs *)item, convert_cost);
 }
 
 static PyObject *convert_assumed_size(const void *item) {
@@ -86,7 +83,7 @@ static void run_count_costs(onnxfix_model *model, const void *argument) {
     AssumedSizes assumed = are_numbers(general) ? (AssumedSizes){0} : infer_at_typical_sizes(ir);
     Costs typical = assumed.count ? graph_costs(ir->graph) : (Costs){0};
     request->result = Py_BuildValue("(NNN)", convert_costs(&general), convert_costs(&typical),
-                                    VEC_TO_PYTHON(assumed, convert_assumed_size));
+                                    LIST_OF_VEC(assumed, convert_assumed_size));
 }
 
 static PyObject *count_costs(PyObject *module, PyObject *args) {

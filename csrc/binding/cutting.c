@@ -2,20 +2,6 @@
 
 #include "binding/handle.h"
 
-/* For "O&": None, or bytes. */
-static int to_words(PyObject *object, void *words) {
-    char *data = NULL;
-    Py_ssize_t size = 0;
-    if (object != Py_None && PyBytes_AsStringAndSize(object, &data, &size) < 0)
-        return false;
-    *(Words *)words = (Words){data, (size_t)size};
-    return true;
-}
-
-static PyObject *convert_name(const void *item) {
-    return text_to_python(*(const char *const *)item);
-}
-
 static PyObject *run(Handle *self, PyObject *progress, Operation operation, CutCall call) {
     Arena answers = {.trap = self->model ? &self->model->trap : NULL};
     Names answer = {0};
@@ -23,7 +9,7 @@ static PyObject *run(Handle *self, PyObject *progress, Operation operation, CutC
     call.answer = &answer;
     PyObject *result = NULL;
     if (handle_run(self, progress, operation, &call))
-        result = list_of((const void *)answer.items, answer.count, sizeof(char *), convert_name);
+        result = LIST_OF_VEC(answer, text_item_to_python);
     arena_free(&answers);
     return result;
 }

@@ -7,10 +7,6 @@ static PyObject *request_to_python(const void *item) {
                          request->is_output);
 }
 
-static PyObject *caution_to_python(const void *item) {
-    return text_to_python(*(const char *const *)item);
-}
-
 /* The tuple keeps the names alive. */
 static bool read_requests(PyObject *rows, RetypeJob *job) {
     for (size_t i = 0; i < job->count; i++) {
@@ -38,8 +34,7 @@ static PyObject *retype_values(PyObject *module, PyObject *args) {
         result =
             Py_BuildValue("(iNN)", job.changed,
                           list_of(job.requests, job.count, sizeof *job.requests, request_to_python),
-                          list_of((const void *)job.cautions.items, job.cautions.count,
-                                  sizeof(const char *), caution_to_python));
+                          LIST_OF_VEC(job.cautions, text_item_to_python));
     free(job.requests);
     return result;
 }

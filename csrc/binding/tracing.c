@@ -3,9 +3,6 @@
 
 #include "binding/handle.h"
 
-#define LIST_OF_VEC(vec, convert)                                                                  \
-    list_of((const void *)(vec).items, (vec).count, sizeof *(vec).items, convert)
-
 static PyObject *convert_place(const Place *place) {
     return Py_BuildValue("(NNNN)", text_to_python(place->node), text_to_python(place->op),
                          text_to_python(place->module), text_to_python(place->source));
@@ -29,14 +26,10 @@ static PyObject *convert_trail(const void *item) {
         LIST_OF_VEC(trail->sides, convert_trail));
 }
 
-static PyObject *convert_size(const void *item) {
-    return text_to_python(*(const char *const *)item);
-}
-
 static PyObject *convert_account(const void *item) {
     const Account *account = item;
     PyObject *shape = account->shape ? list_of((const void *)account->shape, (size_t)account->rank,
-                                               sizeof *account->shape, convert_size)
+                                               sizeof *account->shape, text_item_to_python)
                                      : text_to_python(NULL);
     return Py_BuildValue(
         "{sN sN sN sN sN si sN sN}", "value", text_to_python(account->value), "type",
@@ -49,16 +42,29 @@ static PyObject *explain_values(PyObject *module, PyObject *args) {
     (void)module;
     Handle *self;
     PyObject *progress;
-    const char *names;
-    Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "O&y#O", to_handle, &self, &names, &size, &progress))
+    Words names;
+    if (!PyArg_ParseTuple(args, "O&O&O", to_handle, &self, to_words, &names, &progress))
         return NULL;
     Arena arena = {.trap = self->model ? &self->model->trap : NULL};
     Accounts accounts = {0};
     PyObject *result = NULL;
-    if (handle_run(self, progress, run_explain,
-                   &(ExplainCall){names, (size_t)size, &arena, &accounts}))
+    if (handle_run(self, progress, run_explain, &(ExplainCall){names, &arena, &accounts}))
         result = LIST_OF_VEC(accounts, convert_account);
+    arena_free(&arena);
+    return result;
+}
+
+static PyObject *list_doubtful_outputs(PyObject *module, PyObject *args) {
+    (void)module;
+    Handle *self;
+    PyObject *progress;
+    if (!PyArg_ParseTuple(args, "O&O", to_handle, &self, &progress))
+        return NULL;
+    Arena arena = {.trap = self->model ? &self->model->trap : NULL};
+    Names names = {0};
+    PyObject *result = NULL;
+    if (handle_run(self, progress, run_screen_outputs, &(ScreenCall){&arena, &names}))
+        result = LIST_OF_VEC(names, text_item_to_python);
     arena_free(&arena);
     return result;
 }
@@ -78,6 +84,8 @@ static PyObject *list_rules(PyObject *module, PyObject *unused) {
     return list_of((const void *)rules, COUNT_OF(rules), sizeof(const Rule *), convert_rule);
 }
 
-PyMethodDef tracing_functions[] = {{"explain_values", explain_values, METH_VARARGS, NULL},
-                                   {"list_rules", list_rules, METH_NOARGS, NULL},
-                                   {0}};
+PyMethodDef tracing_functions[] = {
+    {"explain_values", explain_values, METH_VARARGS, NULL},
+    {"list_doubtful_outputs", list_doubtful_outputs, METH_VARARGS, NULL},
+    {"list_rules", list_rules, METH_NOARGS, NULL},
+    {0}};

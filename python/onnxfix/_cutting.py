@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from . import _core
-from ._model import Model, _encode, _encode_path
+from ._model import Model, _encode_path
+from ._words import pack_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,13 +17,7 @@ if TYPE_CHECKING:
 
 
 def _words(names: Iterable[str] | None) -> bytes | None:
-    if names is None:
-        return None
-    words = [names] if isinstance(names, str) else list(names)
-    for word in words:
-        if not isinstance(word, str):
-            raise TypeError(f"a value is named by a string, not by {type(word).__name__}")
-    return b"".join(_encode(word) + b"\0" for word in words)
+    return None if names is None else pack_words(names)
 
 
 def _seen_type(name: str, dtype: object, shape: _Shape) -> tuple[str, str, str]:
@@ -58,7 +53,7 @@ def save_part(
         model._handle,
         _words(inputs),
         _words(outputs),
-        _words(seen),
+        pack_words(seen),
         prune_inputs,
         _encode_path(path),
     )

@@ -6,8 +6,8 @@ from . import _core
 from ._causes import DECLARATIONS, FROZEN_ADVICE, LOSSES, ORIGINS
 from ._codes import explain
 from ._errors import OptionError
-from ._model import _encode
 from ._report import _Record
+from ._words import pack_words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ __all__ = ["Cause", "Explanation", "explain"]
 
 _SHOWN_CAUSES = 3  # of one axis
 _PATH_ENDS = 3
-_FILE_IS_VAGUE = 2
 _SUBJECTS = {"rank": "the rank", "dtype": "the element type", "conflict": "upstream"}
 
 
@@ -88,7 +87,8 @@ class Cause(_Record):
             origin = f"because {side.reason}" if side.is_problem else next(side._lines())
             subject = f"{side.subject} of '{side.value}'"
             origin = origin.replace(f"from {subject}, ", "in ", 1)
-            yield f"side: {subject} is {side.size or 'unknown'}, {origin}"
+            size = "unknown" if side.size is None else side.size
+            yield f"side: {subject} is {size}, {origin}"
         if len(self.path) > (self.node is not None):
             yield f"path: {self._route()}"
 
@@ -183,8 +183,7 @@ def _subject_lines(causes: Sequence[Cause], told: set[object]) -> Iterator[str]:
 
 
 def _rows(model: Model, names: Sequence[str]) -> list[_Row]:
-    packed = b"".join(_encode(name) + b"\0" for name in names)
-    return model._call(_core.explain_values, model._handle, packed, model._progress)
+    return model._call(_core.explain_values, model._handle, pack_words(names), model._progress)
 
 
 def explain_value(model: Model, value: str) -> Explanation:
@@ -193,22 +192,18 @@ def explain_value(model: Model, value: str) -> Explanation:
     return Explanation(_rows(model, [value])[0])
 
 
-def explain_model(model: Model, most_findings: int) -> tuple[list[Explanation], int]:
+def explain_model(model: Model, most: int) -> tuple[list[Explanation], int, int]:
     """Explain the outputs that have a problem, then the findings that those leave out.
 
-    Also returns how many findings were passed over.
+    Also returns how many outputs and findings were passed over, beyond the `most` of each.
     """
-    rows = _rows(model, [output.name for output in model.outputs])
-    found = [
-        explanation
-        for row, explanation in zip(rows, map(Explanation, rows))
-        if explanation.problems or row["disagreement"] >= _FILE_IS_VAGUE
-    ]
+    outputs = model._call(_core.list_doubtful_outputs, model._handle, model._progress)
+    found = [*map(Explanation, _rows(model, outputs[:most]))] if outputs else []
     covered = {cause.node for explanation in found for cause in explanation.problems}
     codes = ("shape-conflict", "type-conflict", "unknown-shape")
     findings = sorted(model.check(), key=lambda finding: finding.severity != "error")
     nodes = [*dict.fromkeys(f.node for f in findings if f.code in codes and f.node)]
     nodes = [node for node in nodes if node not in covered]
     if nodes:
-        found += map(Explanation, _rows(model, nodes[:most_findings]))
-    return found, max(len(nodes) - most_findings, 0)
+        found += map(Explanation, _rows(model, nodes[:most]))
+    return found, max(len(outputs) - most, 0), max(len(nodes) - most, 0)

@@ -107,6 +107,26 @@ LOST = {
         y = ConstantOfShape(s4) }""",
         [("axis 0", "too-complex", "y")],
     ),
+    "no exact expression": (
+        "(float[n] x) => (float[?] y) { s = Shape(x) p = Pow(s, s) y = ConstantOfShape(p) }",
+        [("axis 0", "inexact", "y")],
+    ),
+    "inside a Scan": (
+        """(float[3, n] x) => (float[?, ?] y) { y = Scan<num_scan_inputs = 1,
+        body = b (float[?] e) => (float[?] u) { u = Unique(e) }>(x) }""",
+        [("axis 1", "data-dependent", "u")],
+    ),
+    "through a Scan": (
+        """(float[n] x) => (int64[?, ?] y) { p = NonZero(x) y = Scan<num_scan_inputs = 1,
+        scan_output_axes = [-1], body = b (int64[?] e) => (int64[?] u) { u = Neg(e) }>(p) }""",
+        [("axis 0", "data-dependent", "p")],
+    ),
+    "inside a SequenceMap": (
+        """(float[n] x, int64 i) => (float[?] y) { s = SequenceConstruct(x, x)
+        t = SequenceMap<body = b (float[?] e) => (float[?] u) { u = Unique(e) }>(s)
+        y = SequenceAt(t, i) }""",
+        [("axis 0", "sequence", "y"), ("axis 0", "data-dependent", "u")],
+    ),
     "a shape of dynamic length": (
         "(int64[n] s) => (float[] y) { y = ConstantOfShape(s) }",
         [("the rank", "dynamic-rank", "y")],
@@ -120,6 +140,43 @@ def test_a_loss_is_traced_to_its_node(case):
     explanation = explain(text, domains=["my"], **CONSTANTS)
     assert found(explanation.problems) == expected
     assert all(cause.reason in str(explanation) and cause.advice for cause in explanation.problems)
+
+
+SCAN = "y = Scan<num_scan_inputs = 1, {} body = b (float[?] e) => (float[?] u) {{ u = Neg(e) }}>"
+
+
+@pytest.mark.parametrize(
+    ("shape", "nodes", "opset", "axes"),
+    [
+        ("5, 3", SCAN.format("") + "(x)", 17, [0, 1]),
+        ("5, 3", SCAN.format("scan_input_axes = [-1],") + "(x)", 17, [1, 0]),
+        ("2, 5, 3", SCAN.format("") + '("", x)', 8, [0, 1, 2]),
+        (
+            "5, 3",
+            """s = SequenceConstruct(x, x) i = Constant<value_int = 0>()
+            t = SequenceMap<body = b (float[?, ?] e) => (float[?, ?] u) { u = Transpose(e) }>(s)
+            y = SequenceAt(t, i)""",
+            17,
+            [1, 0],
+        ),
+    ],
+)
+def test_numbers_are_followed_through_scans_and_sequences(shape, nodes, opset, axes):
+    explanation = explain(f"(float[{shape}] x) => (float[] y) {{ {nodes} }}", opset=opset)
+    assert [c.reason for c in explanation.causes] == [f"axis {i} of 'x', an input" for i in axes]
+
+
+def test_sizes_that_only_the_file_knows():
+    text = "(float[n] x) => (float[?, ?] y) <float[n, 7] t> { t = my.Op(x) y = Relu(t) }"
+    assert found(explain(text, domains=["my"]).causes) == [
+        ("axis 0", "declared", "t"),
+        ("axis 1", "declared", "t"),
+    ]
+
+
+def test_an_empty_axis_in_a_conflict_is_no_unknown_one():
+    explanation = explain("(float[2, 0] x, float[2, 3] z) => (float[] y) { y = Add(x, z) }")
+    assert "axis 1 of 'x' is 0" in str(explanation)
 
 
 def test_every_kind_has_words():

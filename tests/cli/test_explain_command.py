@@ -64,6 +64,22 @@ def test_a_file_alone_explains_outputs_and_other_findings_once(cli):
     assert "evil\\x1b[2J\\n{name}" in out
 
 
+def test_a_file_with_many_outputs_explains_the_first_that_need_it(cli):
+    outputs = ", ".join(f"float[n] fine{i}, float[?] v{i + 1}" for i in range(25))
+    nodes = " ".join(f"fine{i} = Neg(x) v{i + 1} = Relu(v{i})" for i in range(25))
+    onnx.save(parse(f"(float[n] x, float[?] v0) => ({outputs}) {{ {nodes} }}"), "m.onnx")
+    out = cli("explain", "m.onnx").out
+    explained = [line.split()[0] for line in out.splitlines() if line[:1] == "'"]
+    assert explained == [f"'v{i + 1}'" for i in range(10)]
+    assert "not shown: 15 more outputs" in out
+
+
+def test_a_file_alone_explains_a_conflict_that_its_outputs_hide(cli):
+    text = "(float[2] x, float[3] z) => (float[6] y) { a = Add(x, z) y = Reshape(a, six) }"
+    onnx.save(parse(text, six=[6]), "m.onnx")
+    assert "conflict at node 'a' (Add)" in cli("explain", "m.onnx").out
+
+
 def test_the_example(capsys):
     runpy.run_path(str(ROOT / "examples" / "explain.py"))
     out = capsys.readouterr().out

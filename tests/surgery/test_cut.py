@@ -76,6 +76,8 @@ def test_defaults_order_and_duplicates():
     assert "at least one output" in refusal(residual(), None, [])
     with pytest.raises(TypeError, match="string"):
         onnxfix.load(residual()).cut([1])
+    with pytest.raises(TypeError, match="string, not by bytes"):
+        onnxfix.load(residual()).cut(b"x")
 
 
 def test_a_listed_input_stays_even_if_it_is_not_needed():

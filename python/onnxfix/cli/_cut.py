@@ -5,15 +5,13 @@ from __future__ import annotations
 from .._cutting import cut
 from ._arguments import Arguments, UsageError
 from ._files import for_each_model
-from ._info import _describe
 from ._output import CLEAN, plural, say, say_table
+from ._phrases import name_and_type, say_data_file, say_notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._model import Model
     from ._progress import Progress
-
-_MOST_NOTES = 12
 
 
 def _node_count(model: Model) -> int:
@@ -33,12 +31,9 @@ def run(arguments: Arguments) -> int:
 
         say(f"{path}: kept {_node_count(model):,} of {plural(whole, 'node')} in {destination}")
         sides = (("input", model.inputs), ("output", model.outputs))
-        say_table([(side, *_describe(info)) for side, infos in sides for info in infos])
-        say(*(f"  note: {note}" for note in notes[:_MOST_NOTES]))
-        if len(notes) > _MOST_NOTES:
-            say(f"  and {plural(len(notes) - _MOST_NOTES, 'more note')}")
-        if model._data_file:
-            say(f"  new data file: {model._data_file} (keep it beside the model)")
+        say_table([(side, *name_and_type(info)) for side, infos in sides for info in infos])
+        say_notes(notes)
+        say_data_file(model)
         return CLEAN
 
     return for_each_model(arguments.files, work)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._arguments import Arguments
     from ._progress import Progress
 
-_MOST_FINDINGS = 10
+_MOST_EXPLAINED = 10
 
 
 def _explain_code(code: str) -> int:
@@ -28,15 +28,17 @@ def _explain_code(code: str) -> int:
 
 
 def _say_all(path: str, model: Model, progress: Progress) -> None:
-    explanations, passed_over = explain_model(model, _MOST_FINDINGS)
+    explanations, more_outputs, more_nodes = explain_model(model, _MOST_EXPLAINED)
     progress.clear()
     if not explanations:
         say(f"{path}: every shape follows from the inputs; name a value to see how")
     told: set[object] = set()
     for index, explanation in enumerate(explanations):
         say(*([""] if index else []), *explanation._lines(told))
-    if passed_over:
-        say("", f"`onnxfix check` lists {plural(passed_over, 'more node')}; name one to explain it")
+    if more_outputs:
+        say("", f"not shown: {plural(more_outputs, 'more output')}; name one to explain it")
+    if more_nodes:
+        say("", f"`onnxfix check` lists {plural(more_nodes, 'more node')}; name one to explain it")
 
 
 def run(arguments: Arguments) -> int:

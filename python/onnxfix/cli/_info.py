@@ -5,24 +5,17 @@ from __future__ import annotations
 from ._files import for_each_model
 from ._json import say_json, wants_json
 from ._output import CLEAN, plural, say, say_table
+from ._phrases import name_and_type
 from ._values import parse_shapes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._info import Info
     from .._model import Model
-    from .._report import ValueInfo
     from ._arguments import Arguments
     from ._progress import Progress
 
 _NAMES_SHOWN = 3
-
-
-def _describe(value: ValueInfo) -> tuple[str, str]:
-    if value.shape is None:
-        return value.name, f"{value.dtype}, rank unknown" if value.dtype else "no tensor type"
-    sizes = ", ".join("?" if size is None else str(size) for size in value.shape)
-    return value.name, f"{value.dtype or '?'}[{sizes}]"
 
 
 def _rounded(number: int, unit: str = "") -> str:
@@ -84,7 +77,7 @@ def _say_text(path: str, info: Info) -> None:
     say_table(_overview(info))
     for heading, values in (("inputs", info.inputs), ("outputs", info.outputs)):
         say(heading)
-        say_table([_describe(value) for value in values])
+        say_table([name_and_type(value) for value in values])
     _say_section("operators", [(op, f"{count:,}") for op, count in info.operators.items()])
     weights = info.weights.items()
     _say_section(

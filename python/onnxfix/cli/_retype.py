@@ -7,13 +7,12 @@ from .._retyping import INPUT, OUTPUT, dtype_named, dtype_number, retype_all
 from ._arguments import Arguments, UsageError
 from ._files import for_each_model
 from ._output import CLEAN, say, say_table
+from ._phrases import say_data_file, say_notes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._model import Model
     from ._progress import Progress
-
-_MOST_NOTES = 10
 
 
 def _parse_request(flag: str, text: str, side: int) -> tuple[str, int, int]:
@@ -74,11 +73,8 @@ def run(arguments: Arguments) -> int:
         rows = [(op, f"{a:,}", f"{b:,}") for op, a, b in counts if a != b]
         if rows:
             say_table([("operator", "before", "after"), *rows], numbers=True)
-        if model._data_file:
-            say(f"  new data file: {model._data_file} (keep it beside the model)")
-        say(*(f"  note: {caution}" for caution in result.cautions[:_MOST_NOTES]))
-        if len(result.cautions) > _MOST_NOTES:
-            say(f"  and {len(result.cautions) - _MOST_NOTES:,} more notes")
+        say_notes(result.cautions)
+        say_data_file(model)
         return CLEAN
 
     return for_each_model(arguments.files, work)
