@@ -271,8 +271,9 @@ static uint64_t do_replace_uses(Request *request) {
 
 #define EDIT(name) {#name, NULL, do_##name}
 const RequestKind graph_edits[] = {
-    EDIT(add_node),      EDIT(set_input),    EDIT(set_attribute), EDIT(remove),
-    EDIT(remove_unused), EDIT(rename_node),  EDIT(rename_value),  EDIT(add_constant),
-    EDIT(set_constant),  EDIT(add_input),    EDIT(remove_input),  EDIT(declare),
-    EDIT(set_outputs),   EDIT(replace_uses), {0},
+    EDIT(add_node),     EDIT(set_input),     EDIT(set_attribute),
+    EDIT(remove),       EDIT(remove_unused), EDIT(rename_node),
+    EDIT(rename_value), EDIT(add_constant),  EDIT(set_constant),
+    EDIT(add_input),    EDIT(remove_input),  EDIT(declare),
+    EDIT(set_outputs),  EDIT(replace_uses),  {0},
 };

@@ -281,10 +281,9 @@ static bool is_constant(const Value *value) {
 
 static PyObject *ask_value(Request *request) {
     const Value *value = as_value(request, take(request));
-    return Py_BuildValue("(NNNN)", text_to_python(value_label(value)),
-                         node_to_python(request, value->producer),
-                         node_to_python(request, value->graph->exit),
-                         PyBool_FromLong(is_constant(value)));
+    return Py_BuildValue(
+        "(NNNN)", text_to_python(value_label(value)), node_to_python(request, value->producer),
+        node_to_python(request, value->graph->exit), PyBool_FromLong(is_constant(value)));
 }
 
 static PyObject *ask_type(Request *request) {
@@ -331,11 +330,10 @@ static PyObject *ask_constant(Request *request) {
 
 #define QUERY(name) {#name, ask_##name, NULL}
 const RequestKind graph_queries[] = {
-    QUERY(node),         QUERY(value),         QUERY(inputs),          QUERY(outputs),
-    QUERY(type),         QUERY(users),         QUERY(captures),        QUERY(subgraphs),
-    QUERY(constant),     QUERY(attribute),     QUERY(attribute_names), QUERY(module),
-    QUERY(source),       QUERY(node_named),    QUERY(value_named),     QUERY(nodes),
-    QUERY(graph_inputs), QUERY(graph_outputs), QUERY(initializers),    QUERY(graph),
-    QUERY(attribute_type), QUERY(dtype_number), QUERY(input_dtypes),
-    {0},
+    QUERY(node),           QUERY(value),         QUERY(inputs),          QUERY(outputs),
+    QUERY(type),           QUERY(users),         QUERY(captures),        QUERY(subgraphs),
+    QUERY(constant),       QUERY(attribute),     QUERY(attribute_names), QUERY(module),
+    QUERY(source),         QUERY(node_named),    QUERY(value_named),     QUERY(nodes),
+    QUERY(graph_inputs),   QUERY(graph_outputs), QUERY(initializers),    QUERY(graph),
+    QUERY(attribute_type), QUERY(dtype_number),  QUERY(input_dtypes),    {0},
 };

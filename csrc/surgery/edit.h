@@ -56,9 +56,9 @@ typedef struct Editor {
     VEC(NodeRecord *) nodes;
     VEC(ValueRecord *) values; /* by id; NULL for those of function bodies */
     Map node_names, value_names, counters;
-    NodeList queue;    /* of the main graph, to infer again */
-    NodeList suspects; /* to check when the transaction ends */
-    VEC(size_t) marks; /* the journal's length as each open transaction began */
+    NodeList queue;       /* of the main graph, to infer again */
+    NodeList suspects;    /* to check when the transaction ends */
+    VEC(size_t) marks;    /* the journal's length as each open transaction began */
     VEC(Value) snapshots; /* of the outputs of the node that is being inferred */
     uint64_t visit;
     bool is_changed; /* since `proto` */

@@ -30,7 +30,8 @@ Value *edit_add_constant(Editor *editor, Graph *graph, const char *name, Tensor 
 }
 
 static bool contradicts(const Type *a, const Type *b) {
-    if (a->kind && b->kind && (a->kind != b->kind || (a->dtype && b->dtype && a->dtype != b->dtype)))
+    if (a->kind && b->kind &&
+        (a->kind != b->kind || (a->dtype && b->dtype && a->dtype != b->dtype)))
         return true;
     if (a->dims && b->dims && a->rank != b->rank)
         return true;
@@ -83,7 +84,8 @@ static void type_input(Editor *editor, Value *value, Pb__Type *type) {
 
 Value *edit_add_input(Editor *editor, Graph *graph, const char *name, Pb__Type *type) {
     if (graph->owner)
-        REFUSE(editor, "the inputs of a subgraph are set by " NODE_FORMAT, NODE_WORDS(graph->owner));
+        REFUSE(editor, "the inputs of a subgraph are set by " NODE_FORMAT,
+               NODE_WORDS(graph->owner));
     Value *value = edit_new_value(editor, graph, name, "input");
     value->is_input = true;
     type_input(editor, value, type);

@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from graphs import assert_close, parse, run
 
 import onnxfix
+from graphs import assert_close, parse, run
 from onnxfix import EditError, StaleHandleError, _core
 
 X = np.arange(-3, 3, dtype=np.float32).reshape(2, 3)

@@ -6,9 +6,9 @@ import random
 import numpy as np
 import onnx
 import pytest
-from graphs import assert_close, parse, run
 
 import onnxfix
+from graphs import assert_close, parse, run
 
 X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(2, 3)
 OPS = {"Neg": np.negative, "Sin": np.sin, "Transpose": np.transpose, "Add": np.add}

@@ -84,7 +84,7 @@ class Value(Handle):
 
     def _take_name(self, name: str) -> None:
         """A name that another value has too, as sibling subgraphs allow, is not taken."""
-        try:  # noqa: SIM105 - contextlib is slow to import
+        try:
             self.name = name
         except EditError:
             pass
