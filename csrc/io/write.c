@@ -226,6 +226,17 @@ static bool is_source(const Document *document, const char *path) {
            same_string(path_join(arena, folder, path_name(path)), document->location);
 }
 
+/* A completed name in a shell is easily that of the data file, which the source cannot do without. */
+static bool holds_own_weights(const Saver *saver) {
+    const Store *store = &saver->document->store;
+    for (size_t i = 0; i < store->blobs.count; i++) {
+        const Source *source = store->blobs.items[i]->external ? store->blobs.items[i]->source : NULL;
+        if (source && source->status.device == saver->old.device && source->status.inode == saver->old.inode)
+            return store_is_at_path(source);
+    }
+    return false;
+}
+
 static void examine_destination(Saver *saver, bool in_place) {
     const char *given = saver->path;
     FileStatus link;
@@ -234,6 +245,8 @@ static void examine_destination(Saver *saver, bool in_place) {
         return;
     if (saver->old.kind == FILE_FOLDER)
         fail(saver, given, "it is a folder");
+    if (!in_place && holds_own_weights(saver))
+        fail(saver, given, "it holds the weights of the source model; name another output");
     if (!sys_may_write(given))
         fail(saver, given, sys_error());
     if (saver->old.kind == FILE_REGULAR && sys_status(given, false, &link) &&

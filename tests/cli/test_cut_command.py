@@ -1,8 +1,11 @@
 import runpy
 from pathlib import Path
 
+import onnx
+
 import onnxfix
 from files import dense, locations, snapshot, write, write_external
+from graphs import parse
 
 
 def test_it_shows_the_interface_of_the_part(cli, tmp_path):
@@ -52,3 +55,12 @@ def test_the_example(capsys):
         "block float32 ('batch', 2, 'size0', 4)",
         "weights: scale",
     ]
+
+
+def test_the_sources_data_file_is_no_destination(cli):
+    model = parse("(float[64] x) => (float[64] y) { a = Mul(x, w) y = Relu(a) }", w=(64,))
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    weights = Path("m.data").read_bytes()
+    status, _, err = cli("cut", "m.onnx", "-o", "m.data", "--inputs", "a")
+    assert (status, Path("m.data").read_bytes()) == (2, weights)
+    assert "holds the weights of the source" in err
