@@ -28,6 +28,10 @@ _Noreturn static void refuse_name(Ir *ir, const TypeRequest *request) {
     if (request->is_input || request->is_output)
         REFUSE(ir, "'%s' is an %s, not an %s", request->name,
                sides[request->is_input ? INPUT_SIDE : OUTPUT_SIDE], sides[request->side]);
+    const Value *inner = find_value(ir, request->name);
+    if (inner)
+        REFUSE(ir, "'%s' is %s, and only inputs and outputs can be retyped", request->name,
+               inner->producer || inner->is_input ? "inside the model" : "a weight");
     Names names = {0};
     for (size_t i = 0; request->side != OUTPUT_SIDE && i < graph->inputs.count; i++)
         VEC_PUSH(ir->arena, names, graph->inputs.items[i]->name);

@@ -272,3 +272,10 @@ def test_the_example(capsys):
     assert findings == "findings now: []"
     assert before == "float16: rows [7, 2048, 2048, 4096], is_end [False, True, True, False]"
     assert after == "int32: rows [7, 2048, 2049, 4097], is_end [False, True, False, False]"
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a", "inside the model"), ("w", "a weight")])
+def test_a_value_that_is_no_input_or_output(name, kind):
+    model = parse("(float[3] x) => (float[3] y) { a = Add(x, w) y = Relu(a) }", w=(3,))
+    with pytest.raises(onnxfix.OptionError, match=f"'{name}' is {kind}, and only inputs"):
+        onnxfix.load(model).retype(name, "float16")
