@@ -1,5 +1,10 @@
 /* The input sizes at which a dynamic model's cost is counted. */
 #include "analysis/cost.h"
+#include "analysis/ranges.h"
+#include "analysis/trace.h"
+#include "base/checked.h"
+
+enum { MAX_CORRECTIONS = 24 }; /* that are tried, each at the price of an inference */
 
 /* For the axes of images, and for others. A later row serves a model that cannot take an earlier.
  */
@@ -50,29 +55,99 @@ static int64_t typical_size(const char *name, int axis, int rank, Guess guess) {
                                                                         : guess.length;
 }
 
-static AssumedSizes infer_at(Ir *ir, Guess guess) {
+static AssumedSizes guess_sizes(Ir *ir, Guess guess) {
     AssumedSizes assumed = {0};
-    Map chosen = {0};
+    Map seen = {0};
     start_inference(ir);
     for (size_t i = 0; i < ir->graph->inputs.count; i++) {
         const Type *type = &ir->graph->inputs.items[i]->type;
         for (int axis = 0; type->dims && axis < type->rank; axis++) {
-            if (dim_is_constant(type->dims[axis]))
-                continue;
             const char *name = dim_text(type->dims[axis]);
-            void **size = map_slot(ir->arena, &chosen, name);
-            if (!*size) {
-                int64_t number = typical_size(name, axis, type->rank, guess);
-                *size = (void *)dim_constant(ir->dims, number);
-                VEC_PUSH(ir->arena, assumed, (AssumedSize){name, number});
-            }
-            ((Dim *)type->dims)[axis] = *size;
+            if (dim_is_constant(type->dims[axis]) || map_get(&seen, name))
+                continue;
+            *map_slot(ir->arena, &seen, name) = ir;
+            VEC_PUSH(ir->arena, assumed, (AssumedSize){name, typical_size(name, axis, type->rank, guess)});
         }
     }
-    for (size_t i = 0; i < assumed.count; i++)
-        bind_name(ir, assumed.items[i].name, assumed.items[i].size);
-    infer_graph(ir->graph);
     return assumed;
+}
+
+typedef struct Search {
+    Ir *ir;
+    bool were_stale;
+    int corrections; /* that may still be tried */
+    AssumedSizes assumed;
+} Search;
+
+static void infer_assumed(const Search *search) {
+    Ir *ir = search->ir;
+    Map chosen = {0};
+    ir->sizes_are_stale = search->were_stale;
+    start_inference(ir);
+    for (size_t i = 0; i < search->assumed.count; i++) {
+        AssumedSize assumed = search->assumed.items[i];
+        *map_slot(ir->arena, &chosen, assumed.name) = (void *)dim_constant(ir->dims, assumed.size);
+    }
+    for (size_t i = 0; i < ir->graph->inputs.count; i++) {
+        const Type *type = &ir->graph->inputs.items[i]->type;
+        for (int axis = 0; type->dims && axis < type->rank; axis++)
+            if (!dim_is_constant(type->dims[axis]))
+                ((Dim *)type->dims)[axis] = map_get(&chosen, dim_text(type->dims[axis]));
+    }
+    for (size_t i = 0; i < search->assumed.count; i++)
+        bind_name(ir, search->assumed.items[i].name, search->assumed.items[i].size);
+    infer_graph(ir->graph);
+}
+
+/* The first node that objects to the sizes. */
+typedef struct Clash {
+    const Node *node;
+    int64_t progress; /* the nodes before it */
+    Traits sides;
+} Clash;
+
+static Clash first_clash(Ir *ir) {
+    Verdict verdict = judge_trial(ir);
+    return (Clash){verdict.node, (int64_t)verdict.progress, verdict.node ? clashing_traits(verdict.node) : (Traits){0}};
+}
+
+/* Keeps the size if inference then gets further, or the same node has less to object to. */
+static bool try_size(Search *search, AssumedSize *assumed, int64_t size, Clash before) {
+    int64_t old = assumed->size;
+    if (size == old || size < 2 || search->corrections-- <= 0)
+        return false;
+    assumed->size = size;
+    infer_assumed(search);
+    Clash now = first_clash(search->ir);
+    if (now.progress > before.progress ||
+ (now.node == before.node && now.sides.count && now.sides.count < before.sides.count))
+        return true;
+    assumed->size = old;
+    return false;
+}
+
+/* Exporters leave axes dynamic that a weight fixes, such as the channels of an image. Where an
+ * assumed size is one side of the first conflict, the other side is tried in its place. */
+static bool correct_a_size(Search *search) {
+    Clash clash = first_clash(search->ir);
+    Traits sides = clash.sides;
+    int64_t *sizes = NEW_ARRAY(search->ir->arena, int64_t, sides.count);
+    for (size_t i = 0; i < sides.count; i++) {
+        dim_value(trait_size(sides.items[i]), &sizes[i]);
+        if (clash.node->op == OP_Conv && sides.items[i].value == node_input(clash.node, 1) &&
+            !checked_mul(sizes[i], node_int(clash.node, "group", 1), &sizes[i]))
+            sizes[i] = 0;
+    }
+    for (size_t at = 0; at < search->assumed.count; at++) {
+        AssumedSize *assumed = &search->assumed.items[at];
+        bool clashes = false;
+        for (size_t i = 0; i < sides.count; i++)
+            clashes |= sizes[i] == assumed->size;
+        for (size_t i = 0; clashes && i < sides.count; i++)
+            if (try_size(search, assumed, sizes[i], clash))
+                return true;
+    }
+    return false;
 }
 
 static size_t count_faults(const Graph *graph) {
@@ -82,14 +157,23 @@ static size_t count_faults(const Graph *graph) {
     return count;
 }
 
+static bool try_guess(Search *search, Guess guess, size_t inevitable) {
+    search->assumed = guess_sizes(search->ir, guess);
+    search->corrections = MAX_CORRECTIONS;
+    infer_assumed(search);
+    while (count_faults(search->ir->graph) > inevitable)
+        if (!correct_a_size(search))
+            return false;
+    return true;
+}
+
 AssumedSizes infer_at_typical_sizes(Ir *ir) {
     size_t inevitable = count_faults(ir->graph);
-    bool were_stale = ir->sizes_are_stale;
-    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
-        AssumedSizes assumed = infer_at(ir, guesses[i]);
-        if (count_faults(ir->graph) <= inevitable)
-            return assumed;
-        ir->sizes_are_stale = were_stale;
-    }
-    return infer_at(ir, guesses[0]);
+    Search search = {.ir = ir, .were_stale = ir->sizes_are_stale};
+    for (size_t i = 0; i < COUNT_OF(guesses); i++)
+        if (try_guess(&search, guesses[i], inevitable))
+            return search.assumed;
+    try_guess(&search, guesses[0], inevitable);
+    infer_assumed(&search); /* to undo the last correction that failed */
+    return search.assumed;
 }

@@ -218,7 +218,9 @@ def test_a_long_formula_is_left_out():
 def test_sizes_are_assumed_that_the_model_can_take():
     text = "(float[b, n] x) => (float[] y) { y = MatMul(x, w) }"
     assert info_of(text, w=(512, 2)).assumed_sizes == {"b": 1, "n": 512}
-    assert "inner dimensions differ" in reasons(info_of(text, w=(77, 2)))["y"]
+    assert 77 in info_of(text, w=(77, 2)).assumed_sizes.values()
+    doubled = "(float[1, n] x) => (float[] y) { d = Concat<axis = 1>(x, x) y = MatMul(d, w) }"
+    assert "inner dimensions differ" in reasons(info_of(doubled, w=(77, 2)))["y"]
 
 
 def test_huge_counts_are_exact():
@@ -345,3 +347,19 @@ def test_input_shapes_are_not_blamed_for_an_earlier_conflict():
         model.info({"x": (4, 3)})
     findings = model.fix(input_shapes={"x": (5, 3)}).findings
     assert [(f.code, f.node) for f in findings] == [("shape-conflict", "a")]
+
+
+@pytest.mark.parametrize(
+    ("shape", "nodes", "weight", "sizes", "macs"),
+    [
+        ("b, c, h, w", "y = Conv(x, k)", (2, 3, 1, 1), [1, 3, 224, 224], 6 * 224**2),
+        ("b, c, h, w", "y = Conv<group = 2>(x, k)", (2, 3, 1, 1), [1, 6, 224, 224], 6 * 224**2),
+        ("?, ?, ?, ?", "a = Sub(x, mean) y = Conv(a, k)", (2, 3, 1, 1), [1, 3, 224, 224], 301056),
+        ("b, mels, length", "y = Conv(x, k)", (2, 80, 1), [1, 80, 128], 160 * 128),
+        ("b, seq, d", "a = Add(x, places) y = MatMul(a, k)", (5, 2), [1, 77, 5], 770),
+    ],
+)
+def test_a_dynamic_axis_that_a_weight_fixes(shape, nodes, weight, sizes, macs):
+    text = f"(float[{shape}] x) => (float[] y) {{ {nodes} }}"
+    info = onnxfix.load(parse(text, k=weight, mean=(3, 1, 1), places=(77, 5))).info()
+    assert (list(info.assumed_sizes.values()), info.macs, info.uncounted) == (sizes, macs, [])
