@@ -5,6 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._blocker import Blocker
+    from ._report import Finding
 
 
 class Error(Exception):
@@ -16,6 +17,16 @@ class Error(Exception):
 
 class LoadError(Error):
     """A model or its data is missing, damaged, or not ONNX."""
+
+
+class LfsPointerError(LoadError):
+    """Git LFS has not fetched the model or its data. Only the commands tell this case apart."""
+
+    def findings(self) -> list[Finding]:
+        from ._report import Finding
+
+        message = "it is a Git LFS pointer, so the model was not checked; `git lfs pull` fetches it"
+        return [Finding("lfs-pointer", "note", message)]
 
 
 class SaveError(Error):

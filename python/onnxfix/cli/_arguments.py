@@ -38,7 +38,7 @@ COMMANDS = {
         "list what is wrong with models, without changing them",
         "FILE...",
         _TARGET,
-        _TEXT_OR_JSON,
+        Option("--format", "FORMAT", "text (default), json, github or sarif"),
         Option("--select", "CODE", "report only this finding; repeat it, or use commas"),
         Option("--ignore", "CODE", "leave out this finding; repeat it, or use commas"),
     ),
