@@ -80,7 +80,10 @@ ONNXFIX_API onnxfix_status onnxfix_load_memory(onnxfix_model *model, const void 
 
 /* `options` is NULL or a NULL-terminated list of "key=value" strings:
  *   opset=13   simplify=0   grid_sample=mmdeploy   input_shape=x:batch,3,224,224 (repeatable)
- *   target=tensorrt:8.6 (also for onnxfix_check) */
+ * These are also for onnxfix_check:
+ *   target=tensorrt:8.6
+ *   extra=non-finite-weight (repeatable) runs a rule that is off by default
+ *   ignore=local-path (repeatable) neither lists a finding nor sets out to cure it */
 ONNXFIX_API onnxfix_status onnxfix_fix(onnxfix_model *model, const char *const *options);
 ONNXFIX_API onnxfix_status onnxfix_check(onnxfix_model *model, const char *const *options);
 ONNXFIX_API onnxfix_status onnxfix_save(onnxfix_model *model, const char *path,

@@ -38,6 +38,7 @@ typedef struct Options {
     bool simplify;
     VEC(const char *) input_shapes;
     const Target *target; /* or NULL */
+    RuleChoice rules;
 } Options;
 
 Options parse_options(Arena *arena, const char *const *settings);

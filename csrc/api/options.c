@@ -36,6 +36,21 @@ static void parse_input_shape(Arena *arena, Options *options, const char *text) 
     VEC_PUSH(arena, options->input_shapes, text);
 }
 
+static uint64_t parse_code(Arena *arena, const char *text) {
+    uint64_t bit = rule_bit(text);
+    if (!bit)
+        REFUSE(arena, "no finding has the code '%s'", text);
+    return bit;
+}
+
+static void parse_extra(Arena *arena, Options *options, const char *text) {
+    options->rules.extra |= parse_code(arena, text);
+}
+
+static void parse_ignore(Arena *arena, Options *options, const char *text) {
+    options->rules.ignored |= parse_code(arena, text);
+}
+
 /* Whoever asks for a plugin's spelling has the plugin. */
 static void declare_spelling(Arena *arena, TargetRequest *request, Spelling spelling) {
     if (spelling == SPELLING_MMDEPLOY)
@@ -51,7 +66,9 @@ Options parse_options(Arena *arena, const char *const *settings) {
     } keys[] = {{"opset=", parse_opset},
                 {"simplify=", parse_simplify},
                 {"grid_sample=", parse_grid_sample},
-                {"input_shape=", parse_input_shape}};
+                {"input_shape=", parse_input_shape},
+                {"extra=", parse_extra},
+                {"ignore=", parse_ignore}};
     Options options = {.simplify = true};
     TargetRequest *request = NEW(arena, TargetRequest);
     for (; settings && *settings; settings++) {

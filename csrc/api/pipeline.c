@@ -26,6 +26,8 @@ Ir *model_open(onnxfix_model *model) {
 static void improve(Ir *ir, const Fix *fix) {
     if (fix->options.simplify && !fix->is_rehearsal)
         simplify(ir);
+    else if (fix->options.rules.ignored & rule_bit(resize_without_shape_rule.code))
+        infer_model(ir, 0);
     else
         repair(ir);
 }
@@ -221,13 +223,15 @@ static void fix_model(onnxfix_model *model, const void *settings, Fuel *fuel) {
         refuse(model, settings, conversion.goal.opset, conversion.outcome);
     Ir *ir = adapt(conversion, &fix);
 
+    cure_in_graph(ir, fix.options.rules);
     Pb__Model *result = finish(ir);
+    cure_in_message(ir, result, fix.options.rules);
     if (ir->target && ir->target->trusts_first_import)
         put_standard_import_first(ir, result);
     if (fuel) {
         VEC_PUSH(fuel->arena, fuel->steps, (Step){.stage = "write", .changes = "write-shapes"});
     } else {
-        check_model(ir, &model->findings, true, NULL);
+        check_model(ir, &model->findings, fix.options.rules, true, NULL);
     }
     model_commit(model, ir, result);
 }
@@ -281,7 +285,8 @@ void run_check(onnxfix_model *model, const void *settings) {
     infer_model(ir, 1);
     bool needs_fixing =
         ir->target && (!fits_release(ir, &ir->target->release) || has_obstacle(ir->graph));
-    check_model(ir, &model->findings, false, needs_fixing ? rehearse_fix(model, &options) : NULL);
+    check_model(ir, &model->findings, options.rules, false,
+                needs_fixing ? rehearse_fix(model, &options) : NULL);
 }
 
 void run_adopt_export_opset(onnxfix_model *model, const void *settings) {

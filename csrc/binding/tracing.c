@@ -75,17 +75,29 @@ static PyObject *convert_rule(const void *item) {
                          (int)rule->fixable, rule->fixable_when, rule->explanation);
 }
 
-static PyObject *list_rules(PyObject *module, PyObject *unused) {
-    (void)module, (void)unused;
-    static const Rule *const rules[] = {
+static const Rule *const rules[] = {
 #define RULE(name) &name##_rule,
 #include "rules/rules.def"
-    };
+};
+
+static PyObject *optional_codes(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    const char *codes[COUNT_OF(rules)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i]->is_optional)
+            codes[count++] = rules[i]->code;
+    return list_of((const void *)codes, count, sizeof *codes, text_item_to_python);
+}
+
+static PyObject *list_rules(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
     return list_of((const void *)rules, COUNT_OF(rules), sizeof(const Rule *), convert_rule);
 }
 
 PyMethodDef tracing_functions[] = {
     {"explain_values", explain_values, METH_VARARGS, NULL},
     {"list_doubtful_outputs", list_doubtful_outputs, METH_VARARGS, NULL},
+    {"optional_codes", optional_codes, METH_NOARGS, NULL},
     {"list_rules", list_rules, METH_NOARGS, NULL},
     {0}};

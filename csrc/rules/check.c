@@ -24,10 +24,46 @@ const char *rule_code_at(size_t index) {
     return index < COUNT_OF(rules) ? rules[index]->code : NULL;
 }
 
+_Static_assert(COUNT_OF(rules) <= 64, "a RuleChoice has a bit for each rule");
+
+uint64_t rule_bit(const char *code) {
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (same_string(rules[i]->code, code))
+            return UINT64_C(1) << i;
+    return 0;
+}
+
+static bool is_chosen(RuleChoice choice, size_t index) {
+    return !(choice.ignored >> index & 1) &&
+           (!rules[index]->is_optional || choice.extra >> index & 1);
+}
+
+void cure_in_graph(Ir *ir, RuleChoice choice) {
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i]->cure_graph && is_chosen(choice, i))
+            rules[i]->cure_graph(ir);
+}
+
+void cure_in_message(Ir *ir, Pb__Model *model, RuleChoice choice) {
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (rules[i]->cure_message && is_chosen(choice, i))
+            rules[i]->cure_message(ir, model);
+}
+
+void visit_all_nodes(Graph *graph, void (*visit)(Node *node, void *user), void *user) {
+    FOR_NODES (node, graph) {
+        visit(node, user);
+        if (node->body)
+            visit_all_nodes(node->body, visit, user);
+        for (int i = 0; i < node->subgraph_count; i++)
+            visit_all_nodes(node->subgraphs[i].graph, visit, user);
+    }
+}
+
 static void apply_rules(Checker *checker, Graph *graph, Node *node) {
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         checker->rule = rules[i];
-        if (checker->is_fixed && rules[i]->fixable)
+        if (!is_chosen(checker->choice, i) || (checker->is_fixed && rules[i]->fixable))
             continue;
         if (node && rules[i]->check_node)
             rules[i]->check_node(checker, node);
@@ -53,8 +89,10 @@ static void check_graph(Checker checker, Graph *graph) {
     }
 }
 
-void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis) {
+void check_model(Ir *ir, Findings *findings, RuleChoice choice, bool is_fixed,
+                 const Prognosis *prognosis) {
     Checker checker = {.findings = findings,
+                       .choice = choice,
                        .is_fixed = is_fixed,
                        .has_static_inputs = true,
                        .prognosis = prognosis};

@@ -20,9 +20,16 @@ typedef struct Leftover {
     Effect effect; /* the gravest among the nodes that come of it */
 } Leftover;
 
+/* How the caller departs from the usual rules. Each set has a bit per row of rules.def. */
+typedef struct RuleChoice {
+    uint64_t extra;   /* optional rules that are to run */
+    uint64_t ignored; /* neither reported nor cured */
+} RuleChoice;
+
 typedef struct Checker {
     Findings *findings;
     const struct Rule *rule;
+    RuleChoice choice;
     bool is_fixed;    /* fix has just run, so what it cures is cured */
     bool may_not_run; /* inside a subgraph */
     bool has_static_inputs;
@@ -34,8 +41,13 @@ typedef struct Rule {
     const char *code;
     onnxfix_severity severity;
     bool fixable;
+    bool is_optional; /* it runs only on request */
     void (*check_node)(Checker *checker, Node *node);
     void (*check_graph)(Checker *checker, Graph *graph);
+    /* The last steps of a fix, for what no rewrite cures. The second gets the exported message. It
+     * may set that message's own fields, but shares all that they point to with the old model. */
+    void (*cure_graph)(Ir *ir);
+    void (*cure_message)(Ir *ir, Pb__Model *model);
     /* The rest is for `onnxfix explain CODE` and docs/findings.md, which `make generate` writes. */
     const char *explanation;  /* in Markdown: what it means, why it matters, and the cure */
     const char *severities;   /* "warning or note", if the test changes `severity` */
@@ -48,8 +60,15 @@ typedef struct Rule {
 
 /* NULL past the last rule. */
 const char *rule_code_at(size_t index);
+/* Its bit in a RuleChoice, or 0 if no rule has the code. */
+uint64_t rule_bit(const char *code);
 /* The model has been inferred. */
-void check_model(Ir *ir, Findings *findings, bool is_fixed, const Prognosis *prognosis);
+void check_model(Ir *ir, Findings *findings, RuleChoice choice, bool is_fixed,
+                 const Prognosis *prognosis);
+void cure_in_graph(Ir *ir, RuleChoice choice);
+void cure_in_message(Ir *ir, Pb__Model *model, RuleChoice choice);
+/* For a rule that sums up the whole model: each node, those of subgraphs and calls included. */
+void visit_all_nodes(Graph *graph, void (*visit)(Node *node, void *user), void *user);
 void note_leftovers(Prognosis *prognosis, Graph *graph);
 /* The test of target-opset. */
 bool fits_release(const Ir *ir, const Release *release);

@@ -11,7 +11,7 @@ from ._report import Change, Finding, Report, ValueInfo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
     from typing import Any, BinaryIO, Protocol, TypeVar, Union
 
     from ._explaining import Explanation
@@ -51,6 +51,10 @@ def _encode_path(path: _Path) -> bytes:
 
 def _options(**values: object) -> list[bytes]:
     return [_encode(f"{key}={value}") for key, value in values.items() if value is not None]
+
+
+def _code_options(key: str, codes: str | Iterable[str]) -> list[bytes]:
+    return [_encode(f"{key}={code}") for code in ([codes] if isinstance(codes, str) else codes)]
 
 
 def _target_options(target: _Path | None) -> list[bytes]:
@@ -117,6 +121,7 @@ class Model:
         self._lock = RLock()
         self._path: str | None = None
         self._progress: Callable[[str, int, int], object] | None = None
+        self._ignored: Iterable[str] = ()  # codes that `fix` and `check` neither cure nor list
         self._data_file: str | None = None  # written by the last save
         try:
             if isinstance(source, (str, os.PathLike)):
@@ -185,6 +190,7 @@ class Model:
         raises MismatchError, which names the rewrite at fault.
         """
         options = fix_options(opset, target, input_shapes, grid_sample, simplify)
+        options += _code_options("ignore", self._ignored)
         with self._lock:
             if validate:
                 from ._blaming import Request, validate_model
@@ -196,9 +202,15 @@ class Model:
         operators = {op: (before.get(op, 0), after.get(op, 0)) for op in sorted({*before, *after})}
         return Report([Change(*change) for change in changes], operators, _findings(findings))
 
-    def check(self, target: _Path | None = None) -> list[Finding]:
-        """List what is wrong with the model, and what `target` objects to, without changing it."""
-        options = tuple(_target_options(target))
+    def check(
+        self, target: _Path | None = None, *, extra: str | Iterable[str] = ()
+    ) -> list[Finding]:
+        """List what is wrong with the model, and what `target` objects to. Nothing changes.
+
+        `extra` names the codes that are looked for only on request, such as "non-finite-weight".
+        """
+        codes = _code_options("extra", extra) + _code_options("ignore", self._ignored)
+        options = (*_target_options(target), *codes)
         return _findings(self._call(self._handle.check, options, self._progress)[1])
 
     def cut(self, inputs: _Names | None = None, outputs: _Names | None = None) -> Model:
