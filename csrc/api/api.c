@@ -10,7 +10,6 @@ onnxfix_model *onnxfix_new(void) {
     model->arena = model->work = model->scratch = model->results = (Arena){.trap = &model->trap};
     model->document = (Document){.arena = &model->arena, .scratch = &model->scratch};
     model->document.store.arena = &model->arena;
-    model->unfinished.file = -1;
     model->trap.message = "";
     return model;
 }

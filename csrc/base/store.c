@@ -128,7 +128,7 @@ void store_read(Store *store, Source *source, uint64_t offset, void *buffer, siz
     store_verify(store, source);
 }
 
-static bool is_unchanged(const FileStatus *then, const FileStatus *now) {
+bool file_is_unchanged(const FileStatus *then, const FileStatus *now) {
     return now->device == then->device && now->inode == then->inode && now->size == then->size &&
            now->modified == then->modified;
 }
@@ -141,11 +141,11 @@ void store_verify(Store *store, Source *source) {
         return;
     if (!sys_status_of(store_file(store, source), &now))
         fail_unreadable(store, source);
-    if (!is_unchanged(&source->status, &now))
+    if (!file_is_unchanged(&source->status, &now))
         fail_changed(store, source);
 }
 
 bool store_is_at_path(const Source *source) {
     FileStatus now;
-    return sys_status(source->path, true, &now) && is_unchanged(&source->status, &now);
+    return sys_status(source->path, true, &now) && file_is_unchanged(&source->status, &now);
 }

@@ -59,6 +59,7 @@ static inline bool source_is_file(const Source *source) {
 
 int store_file(Store *store, Source *source);
 void store_read(Store *store, Source *source, uint64_t offset, void *buffer, size_t size);
+bool file_is_unchanged(const FileStatus *then, const FileStatus *now);
 /* Fails if the file was written to since it was opened. */
 void store_verify(Store *store, Source *source);
 /* Whether its path still names the file that was opened, as it was. */

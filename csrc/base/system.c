@@ -8,14 +8,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #endif
 
 #include "base/table.h"
@@ -28,12 +31,8 @@ enum { MAX_TRANSFER = 1 << 30 };
 
 static FileStatus convert_status(const struct stat *info) {
     FileStatus status = {
-        FILE_SPECIAL,
-        (uint64_t)info->st_dev,
-        (uint64_t)info->st_ino,
-        (uint64_t)info->st_size,
-        (int64_t)((uint64_t)info->st_mtim.tv_sec * 1000000000U + (uint64_t)info->st_mtim.tv_nsec),
-        info->st_mode & 07777};
+        FILE_SPECIAL, (uint64_t)info->st_dev, (uint64_t)info->st_ino, (uint64_t)info->st_size,
+        (int64_t)((uint64_t)info->st_mtim.tv_sec * 1000000000U + (uint64_t)info->st_mtim.tv_nsec)};
     if (S_ISREG(info->st_mode))
         status.kind = FILE_REGULAR;
     else if (S_ISDIR(info->st_mode))
@@ -72,8 +71,24 @@ int sys_open_for_writing(const char *path) {
     return open(path, O_WRONLY | O_CLOEXEC);
 }
 
-int sys_create(const char *path) {
-    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+int sys_create(const char *path, bool is_private) {
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
+}
+
+int sys_create_unnamed(const char *folder, bool is_private) {
+#ifdef O_TMPFILE
+    if (access("/proc/self/fd", X_OK) == 0)
+        return open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, is_private ? 0600 : 0666);
+#endif
+    (void)folder, (void)is_private;
+    errno = ENOTSUP;
+    return -1;
+}
+
+bool sys_give_name(int unnamed, const char *path) {
+    char handle[32];
+    (void)snprintf(handle, sizeof handle, "/proc/self/fd/%d", unnamed);
+    return linkat(AT_FDCWD, handle, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 int sys_create_nameless(void) {
@@ -106,13 +121,21 @@ int64_t sys_read_at(int file, void *buffer, size_t size, uint64_t offset) {
     return (int64_t)done;
 }
 
+int64_t sys_write_some(int file, const void *data, size_t size) {
+    ssize_t put = write(file, data, size < MAX_TRANSFER ? size : MAX_TRANSFER);
+    if (put == 0 && size) {
+        errno = ENOSPC;
+        return -1;
+    }
+    return put < 0 && errno == EINTR ? 0 : put;
+}
+
 bool sys_write(int file, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
-        size_t wanted = size - done < MAX_TRANSFER ? size - done : MAX_TRANSFER;
-        ssize_t put = write(file, (const char *)data + done, wanted);
-        if (put < 0 && errno != EINTR)
+        int64_t put = sys_write_some(file, (const char *)data + done, size - done);
+        if (put < 0)
             return false;
-        done += put > 0 ? (size_t)put : 0;
+        done += (size_t)put;
     }
     return true;
 }
@@ -129,12 +152,82 @@ size_t sys_copy_range(int from, uint64_t offset, int to, size_t size) {
 #endif
 }
 
-bool sys_sync(int file) {
-    return fsync(file) == 0 || errno == EINVAL || errno == ENOTSUP;
+static bool is_unsupported(void) {
+    return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS;
 }
 
-bool sys_set_permissions(int file, unsigned permissions) {
-    return fchmod(file, (mode_t)permissions) == 0;
+bool sys_sync(int file) {
+#ifdef F_FULLFSYNC
+    /* On macOS, fsync stops at the drive's cache. */
+    if (fcntl(file, F_FULLFSYNC) == 0)
+        return true;
+#endif
+    while (fsync(file) != 0)
+        if (errno != EINTR)
+            return is_unsupported();
+    return true;
+}
+
+/* Whether a failure only says that this user or this file system cannot have such a thing. */
+static bool is_out_of_reach(void) {
+    return is_unsupported() || errno == EPERM || errno == EACCES;
+}
+
+#ifdef __linux__
+enum { MAX_ATTRIBUTE_BYTES = 1 << 16 }; /* of all names, and of one value */
+
+/* Others, such as signatures and capabilities, vouch for the old content. */
+static bool is_inherited(const char *name) {
+    return strncmp(name, "user.", 5) == 0 || strncmp(name, "system.", 7) == 0 ||
+           strcmp(name, "security.selinux") == 0;
+}
+
+static bool copy_attributes(const char *from, int to) {
+    /* The folder may have handed down an access list that the old file did not have. */
+    if (fremovexattr(to, "system.posix_acl_access") != 0 && errno != ENODATA && !is_out_of_reach())
+        return false;
+    ssize_t length = listxattr(from, NULL, 0);
+    if (length <= 0)
+        return length == 0 || is_out_of_reach();
+    char *names = malloc((size_t)2 * MAX_ATTRIBUTE_BYTES);
+    if (!names)
+        return false;
+    char *value = names + MAX_ATTRIBUTE_BYTES;
+    length = listxattr(from, names, MAX_ATTRIBUTE_BYTES);
+    bool ok = length >= 0;
+    for (const char *name = names; ok && name < names + length; name += strlen(name) + 1) {
+        if (!is_inherited(name))
+            continue;
+        ssize_t size = getxattr(from, name, value, MAX_ATTRIBUTE_BYTES);
+        ok = (size >= 0 && fsetxattr(to, name, value, (size_t)size, 0) == 0) || errno == ENODATA ||
+             is_out_of_reach();
+    }
+    int cause = errno;
+    free(names);
+    errno = cause;
+    return ok;
+}
+#else
+static bool copy_attributes(const char *from, int to) {
+    (void)from, (void)to;
+    return true;
+}
+#endif
+
+bool sys_copy_permissions(const char *from, int to) {
+    struct stat old, new;
+    if (stat(from, &old) != 0 || fstat(to, &new) != 0)
+        return false;
+    mode_t mode = old.st_mode & 07777;
+    if (new.st_gid != old.st_gid && fchown(to, (uid_t)-1, old.st_gid) != 0) {
+        if (!is_out_of_reach())
+            return false;
+        /* What the old group could do is not for ours, which gets no more than everyone. */
+        mode &= ~(mode_t)S_IRWXG | (mode & S_IRWXO) << 3;
+    }
+    if (!copy_attributes(from, to) || (fchmod(to, mode) != 0 && !is_out_of_reach()))
+        return false;
+    return new.st_uid == old.st_uid || fchown(to, old.st_uid, (gid_t)-1) == 0 || is_out_of_reach();
 }
 
 bool sys_rename(const char *from, const char *to) {
@@ -149,19 +242,62 @@ void sys_remove(const char *path) {
     (void)unlink(path);
 }
 
+static int open_folder(const char *path) {
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool sys_sync_folder(const char *path) {
+    int folder = open_folder(path);
+    if (folder < 0)
+        return is_out_of_reach();
+    bool ok = sys_sync(folder) || errno == EBADF || is_out_of_reach();
+    int cause = errno;
+    (void)close(folder);
+    errno = cause;
+    return ok;
+}
+
+int sys_lock_folder(const char *path) {
+    int folder = open_folder(path);
+    if (folder < 0)
+        return LOCK_UNSUPPORTED;
+    if (flock(folder, LOCK_EX | LOCK_NB) == 0)
+        return folder;
+    bool is_busy = errno == EWOULDBLOCK || errno == EINTR;
+    (void)close(folder);
+    return is_busy ? LOCK_BUSY : LOCK_UNSUPPORTED;
+}
+
+void sys_unlock_folder(int lock) {
+    /* Closing is not enough if another thread has forked meanwhile. */
+    (void)flock(lock, LOCK_UN);
+    (void)close(lock);
+}
+
+void sys_sleep(unsigned milliseconds) {
+    struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    (void)nanosleep(&time, NULL);
+}
+
 char *sys_resolve(Arena *arena, const char *path) {
     char resolved[PATH_MAX];
     return realpath(path, resolved) ? arena_string(arena, resolved) : NULL;
 }
 
 uint64_t sys_nonce(void) {
+    static atomic_uint calls;
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_REALTIME, &now);
-    return hash_mix(hash_mix((uint64_t)getpid(), (uint64_t)now.tv_sec), (uint64_t)now.tv_nsec);
+    uint64_t caller = (uint64_t)getpid() << 32 | atomic_fetch_add(&calls, 1);
+    return hash_mix(hash_mix(caller, (uint64_t)now.tv_sec), (uint64_t)now.tv_nsec);
 }
 
 const char *sys_error(void) {
     return strerror(errno);
+}
+
+bool sys_is_full(void) {
+    return errno == ENOSPC || errno == EDQUOT;
 }
 
 const char *path_name(const char *path) {

@@ -19,6 +19,8 @@ typedef struct Document {
     const Pb__Model *proto;
     const char *path;     /* as the user gave it; NULL for bytes */
     const char *location; /* the resolved folder and the file's own name, link or not */
+    FileStatus saved;     /* of what we have since saved at `location`, if `is_saved` */
+    bool is_saved;
     bool has_external_data;
     Lender *lender; /* set before reading, or NULL */
 } Document;
@@ -28,9 +30,9 @@ void document_read_memory(Document *document, const void *data, size_t size);
 
 /* Files that a save has opened or made, and not yet put in place. */
 typedef struct Unfinished {
-    int file;
-    const char *paths[4];
-    int path_count;
+    struct Staged *files;
+    int lock; /* on the folder, if `is_locked` */
+    bool is_locked;
 } Unfinished;
 
 /* Closes and removes them. Call it after every save, while the scratch arena still lives. */

@@ -1,4 +1,3 @@
-#include "base/table.h"
 #include "io/wire.h"
 
 enum { BUFFER_BYTES = 1 << 20, MIN_KERNEL_COPY = 64 << 10, PROGRESS_BYTES = 64 << 20 };
@@ -23,11 +22,16 @@ Sink sink_to_memory(Document *document, void *buffer, size_t size) {
 }
 
 void sink_flush(Sink *sink) {
-    if (sink->hashing)
-        sink->hash = hash_bytes(sink->hash, sink->buffer, sink->buffered);
-    if (!sys_write(sink->file, sink->buffer, sink->buffered))
-        trap_fail(sink->store->arena->trap, ONNXFIX_CANNOT_WRITE, "cannot write %s: %s", sink->path,
-                  sys_error());
+    Trap *trap = sink->store->arena->trap;
+    for (size_t done = 0; done < sink->buffered;) {
+        int64_t put = sys_write_some(sink->file, sink->buffer + done, sink->buffered - done);
+        if (put < 0)
+            trap_fail(trap, ONNXFIX_CANNOT_WRITE, "cannot write %s: %s", sink->path, sys_error());
+        done += (size_t)put;
+        /* A signal cuts a write short. If it is Ctrl-C, a full pipe must not hold us again. */
+        if (done < sink->buffered)
+            trap_progress(trap, "writing", sink->written, sink->expected);
+    }
     sink->buffered = 0;
 }
 
@@ -57,8 +61,8 @@ void sink_write(Sink *sink, const void *data, size_t size) {
 }
 
 void sink_copy(Sink *sink, const Blob *blob) {
-    bool in_kernel = sink->file >= 0 && !sink->hashing && source_is_file(blob->source) &&
-                     blob->size >= MIN_KERNEL_COPY;
+    bool in_kernel =
+        sink->file >= 0 && source_is_file(blob->source) && blob->size >= MIN_KERNEL_COPY;
     if (in_kernel)
         sink_flush(sink);
     for (uint64_t done = 0, step; done < blob->size; done += step) {

@@ -45,8 +45,6 @@ typedef struct Sink {
     uint8_t *buffer;
     size_t buffered, capacity;
     uint64_t written, expected, reported;
-    bool hashing; /* then everything passes through the buffer */
-    uint64_t hash;
 } Sink;
 
 Sink sink_to_file(Document *document, const char *path, int file, uint64_t expected);
