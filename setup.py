@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import runpy
+import shutil
 import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,19 +25,36 @@ def is_on(switch: str) -> bool:
     return os.environ.get(switch, "0") not in ("", "0")
 
 
-# Folded constants must not depend on whether the processor fuses a multiply with an add.
-COMPILE = ["-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-ffp-contract=off"]
-# Debian's archive links into a shared object only with its symbols hidden.
-LINK = ["-Wl,--exclude-libs,ALL"] if sys.platform == "linux" else []
-# dlopen has a library of its own before glibc 2.34.
-LIBRARIES = ["m", "dl"] if sys.platform == "linux" else ["m"]
-if is_on("ONNXFIX_WERROR"):
-    COMPILE += ["-Werror"]
-if is_on("ONNXFIX_SANITIZE"):
-    SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-    # Python's own -fwrapv would hide signed overflow.
-    COMPILE += [*SANITIZE, "-O1", "-g", "-fno-omit-frame-pointer", "-fno-wrapv", "-UNDEBUG"]
-    LINK += SANITIZE
+def digest(texts: Iterable[str] = (), paths: Iterable[str | Path] = ()) -> str:
+    parts = [*map(os.fsencode, texts), *(Path(path).read_bytes() for path in paths)]
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[
+        :20
+    ]
+
+
+def gnu_flags() -> tuple[list[str], list[str]]:
+    """Return the flags of gcc or clang, for compiling and for linking."""
+    compiling = ["-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden"]
+    # Folded constants must not depend on whether the processor fuses a multiply with an add.
+    compiling += ["-ffp-contract=off"]
+    linking = ["-lm"]
+    if sys.platform == "linux":
+        # Debian's archive links into a shared object only with its symbols hidden, and dlopen has
+        # a library of its own before glibc 2.34.
+        linking += ["-Wl,--exclude-libs,ALL", "-ldl"]
+    if is_on("ONNXFIX_WERROR"):
+        compiling += ["-Werror"]
+    if is_on("ONNXFIX_SANITIZE"):
+        sanitize = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+        # Python's own -fwrapv would hide signed overflow.
+        compiling += [*sanitize, "-O1", "-g", "-fno-omit-frame-pointer", "-fno-wrapv", "-UNDEBUG"]
+        linking += sanitize
+    return compiling, linking
+
+
+def msvc_flags() -> tuple[list[str], list[str]]:
+    # Since Visual Studio 2022, /fp:precise fuses no multiply with an add.
+    return ["/std:c11", "/utf-8", "/fp:precise", "/D_CRT_SECURE_NO_WARNINGS"], []
 
 
 class BuildCore(build_ext):
@@ -40,19 +62,34 @@ class BuildCore(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         protobuf_c = runpy.run_path("tools/protobuf_c.py")["find"]()
-        flags = [*COMPILE, "-Icsrc", "-Iinclude", f"-I{protobuf_c.include}"]
-        stamp = Path(self.build_temp, "command")
-        command = " ".join([*self.compiler.compiler_so, *flags])
-        if self.force or not stamp.exists() or stamp.read_text() != command:
-            stamp.parent.mkdir(parents=True, exist_ok=True)
-            stamp.write_text(command)
-        headers_changed = max(map(os.path.getmtime, [stamp, *ext.depends]))
+        is_msvc = self.compiler.compiler_type == "msvc"
+        if is_msvc and not self.compiler.initialized:
+            self.compiler.initialize()  # Otherwise each thread would.
+        compiling, linking = msvc_flags() if is_msvc else gnu_flags()
+        compiler = [self.compiler.cc] if is_msvc else self.compiler.compiler_so
+        # Objects are named by what they are made of, so that builds in other folders can use them.
+        cache = Path(
+            os.environ.get("ONNXFIX_OBJECT_CACHE") or Path(self.build_temp, "cache"),
+            digest([*compiler, *compiling, sysconfig.get_path("include")]),
+        )
+        headers = digest(ext.depends, [*ext.depends, protobuf_c.header])
+        # Its own folder may hold the headers of another C library than the compiler's.
+        borrowed = Path(self.build_temp, "include", "protobuf-c")
+        borrowed.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(protobuf_c.header, borrowed / protobuf_c.header.name)
+        includes = ["csrc", "include", str(borrowed.parent)]
 
         def compile_one(source: str) -> str:
             [target] = self.compiler.object_filenames([source], output_dir=self.build_temp)
-            changed = max(headers_changed, os.path.getmtime(source))
-            if not os.path.exists(target) or os.path.getmtime(target) <= changed:
-                self.compiler.compile([source], self.build_temp, extra_postargs=flags)
+            kept = cache / source / digest([headers], [source])
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            if kept.exists() and not self.force:
+                shutil.copyfile(kept, target)
+            else:
+                self.compiler.compile(
+                    [source], self.build_temp, include_dirs=includes, extra_postargs=compiling
+                )
+                keep(target, kept)
             return target
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -62,10 +99,21 @@ class BuildCore(build_ext):
         self.compiler.link_shared_object(
             [*objects, str(protobuf_c.library)],
             str(output),
-            libraries=LIBRARIES,
-            extra_postargs=LINK,
+            libraries=self.get_libraries(ext),
+            extra_postargs=linking,
+            build_temp=self.build_temp,
         )
         output.with_name("NOTICE-protobuf-c.txt").write_text(protobuf_c.notice(), encoding="utf-8")
+
+
+def keep(built: str, kept: Path) -> None:
+    """Put an object in the cache, whole or not at all, in place of the one for the older source."""
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    for outdated in kept.parent.glob("[0-9a-f]*"):
+        outdated.unlink(missing_ok=True)
+    with tempfile.NamedTemporaryFile(dir=kept.parent, delete=False) as partial:
+        partial.write(Path(built).read_bytes())
+    os.replace(partial.name, kept)
 
 
 setup(

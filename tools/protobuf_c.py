@@ -19,7 +19,9 @@ DOWNLOADED = Path(__file__).resolve().parent.parent / "build" / "protobuf-c"
 _HEADER = "protobuf-c/protobuf-c.h"
 _PREFIXES = ("/usr/local", "/usr", "/opt/homebrew")
 # The archive comes first, so that a wheel needs nothing at run time.
-_LIBRARIES = ("libprotobuf-c.a", "libprotobuf-c.so", "libprotobuf-c.dylib")
+_LIBRARIES = ("libprotobuf-c.a", "libprotobuf-c.so", "libprotobuf-c.dylib", "protobuf-c.lib")
+# A static library for the C runtime that Python uses.
+_TRIPLET = f"{'arm64' if sysconfig.get_platform() == 'win-arm64' else 'x64'}-windows-static-md"
 _PACKAGE = "libprotobuf-c-dev"
 _INSTALL_COMMANDS = {
     "apt-get": f"sudo apt-get install {_PACKAGE}",
@@ -29,6 +31,7 @@ _INSTALL_COMMANDS = {
     "pacman": "sudo pacman -S protobuf-c",
     "apk": "apk add protobuf-c-dev",
     "brew": "brew install protobuf-c",
+    "vcpkg": f"vcpkg install protobuf-c:{_TRIPLET}",
 }
 
 
@@ -36,11 +39,15 @@ class ProtobufC(NamedTuple):
     include: Path
     library: Path
 
+    @property
+    def header(self) -> Path:
+        return self.include / _HEADER
+
     def notice(self) -> str:
         """Its BSD notice, from the top of the header, since slim systems drop /usr/share/doc."""
-        comment = (self.include / _HEADER).read_text(encoding="utf-8").partition("*/")[0]
+        comment = self.header.read_text(encoding="utf-8").partition("*/")[0]
         if "Redistribution" not in comment:
-            raise SystemExit(f"onnxfix: found no licence at the top of {self.include / _HEADER}")
+            raise SystemExit(f"onnxfix: found no licence at the top of {self.header}")
         text = re.sub(r"(?m)^(/\*| \*) ?", "", comment).strip()
         return f"onnxfix's core is linked with protobuf-c, which has this notice:\n\n{text}\n"
 
@@ -52,6 +59,14 @@ def _look_in(prefix: Path) -> ProtobufC | None:
     if library and (prefix / "include" / _HEADER).is_file():
         return ProtobufC(prefix / "include", library)
     return None
+
+
+def _usual_prefixes() -> list[Path]:
+    if sys.platform != "win32":
+        return [*map(Path, _PREFIXES), DOWNLOADED]
+    program = shutil.which("vcpkg")
+    roots = [os.environ.get("VCPKG_ROOT"), program and os.path.dirname(program)]
+    return [Path(root, "installed", _TRIPLET) for root in roots if root]
 
 
 def _download() -> None:
@@ -83,8 +98,8 @@ def _missing(reason: str) -> SystemExit:
 
 def find() -> ProtobufC:
     chosen = os.environ.get("ONNXFIX_PROTOBUF_C")
-    for prefix in [chosen] if chosen else [*_PREFIXES, str(DOWNLOADED)]:
-        if found := _look_in(Path(prefix).resolve()):
+    for prefix in [Path(chosen)] if chosen else _usual_prefixes():
+        if found := _look_in(prefix.resolve()):
             return found
     if chosen:
         raise _missing(f"and ONNXFIX_PROTOBUF_C={chosen} lacks include/{_HEADER} or the library")
