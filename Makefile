@@ -13,13 +13,13 @@ export PYTHONPATH := $(CURDIR)/python
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 CORE := python/onnxfix/_core.abi3.so
 CORE_SOURCES := $(wildcard csrc/*/*) include/onnxfix.h setup.py
-OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h tests/c/*.c))
+OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h examples/*.c tests/c/*.c))
 TORCH_TESTS := $(addprefix test-torch-,1.10 1.12 2.1 2.5 2.14 newest)
 PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
-.PHONY: core demo test test-sanitizers test-c test-install lint lint-python lint-c format generate \
+.PHONY: core demo test test-sanitizers test-c lint lint-python lint-c format generate \
 	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-every-target test-torches $(TORCH_TESTS)
 
 # Environments
@@ -94,15 +94,6 @@ test-every-target: $(CORE) .envs/test/ready
 test-old-runtime: $(CORE) .envs/test/ready .envs/old-runtime/ready
 	ONNXFIX_OLD_PYTHON=$(CURDIR)/.envs/old-runtime/bin/python .envs/test/bin/python $(PYTEST) tests/lower
 
-# The wheel is built from the sdist, so a file that either lacks shows here.
-test-install: .envs/build/ready
-	rm -rf build/install
-	PYTHONPATH= .envs/build/bin/python -m build -q -o build/install
-	$(PYTHON) -m venv build/install/env
-	cd build/install && export PYTHONPATH= && env/bin/pip install -q --no-index *-abi3-*.whl \
-		&& printf '\010\007\072\000\102\002\020\015' > empty.onnx && env/bin/onnxfix check empty.onnx \
-		&& grep -q Redistribution env/lib/*/site-packages/onnxfix/NOTICE-protobuf-c.txt
-
 # Sanitizers
 
 SANITIZED := build/sanitize
@@ -170,5 +161,6 @@ generate: .envs/test/ready
 clean:
 	rm -rf build dist python/*.egg-info $(CORE)
 
+include tools/release.mk
 -include benchmarks/bench.mk
 -include tests/runtimes/runtimes.mk
