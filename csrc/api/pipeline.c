@@ -253,8 +253,10 @@ void run_fix_in_steps(onnxfix_model *model, const void *fuelled_fix) {
 }
 
 /* Only curing shows what can be cured. Simplification is left out, since it reads weights. */
-static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *options) {
+static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *options,
+                                     int missed_opset) {
     Prognosis *prognosis = NEW(&model->work, Prognosis);
+    prognosis->missed_opset = missed_opset;
     Fix fix = {.model = model, .options = *options, .is_rehearsal = true};
     Conversion conversion = open_converted(&fix);
     if (conversion.outcome.refusals)
@@ -262,8 +264,10 @@ static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *option
     Ir *ir = adapt(conversion, &fix);
     infer_model(ir, 1);
     revisit_ir_version(ir);
-    *prognosis = (Prognosis){.opset = ir->opset, .ir_version = ir->ir_version};
-    note_leftovers(prognosis, ir->graph);
+    prognosis->opset = ir->opset;
+    prognosis->ir_version = ir->ir_version;
+    if (ir->target)
+        note_leftovers(prognosis, ir->graph);
     return prognosis;
 }
 
@@ -283,10 +287,13 @@ void run_check(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
     Ir *ir = open_ir(model, model->document.proto, &options);
     infer_model(ir, 1);
+    /* A model that imports only other domains has no opset to convert. */
+    int missed_opset = ir->opset && options.goal.opset != ir->opset ? options.goal.opset : 0;
     bool needs_fixing =
-        ir->target && (!fits_release(ir, &ir->target->release) || has_obstacle(ir->graph));
+        missed_opset ||
+        (ir->target && (!fits_release(ir, &ir->target->release) || has_obstacle(ir->graph)));
     check_model(ir, &model->findings, options.rules, false,
-                needs_fixing ? rehearse_fix(model, &options) : NULL);
+                needs_fixing ? rehearse_fix(model, &options, missed_opset) : NULL);
 }
 
 void run_adopt_export_opset(onnxfix_model *model, const void *settings) {

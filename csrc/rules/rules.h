@@ -10,7 +10,8 @@ typedef struct Findings {
 
 /* What fix would leave of the target's obstacles. */
 typedef struct Prognosis {
-    int opset; /* 0 if fix would fail */
+    int missed_opset; /* the one that was asked for, if the model has another */
+    int opset;        /* 0 if fix would fail */
     int64_t ir_version;
     Table leftovers;
 } Prognosis;

@@ -209,8 +209,22 @@ class Model:
 
         `extra` names the codes that are looked for only on request, such as "non-finite-weight".
         """
+        return self._check(target, extra, None, None)
+
+    def _check(
+        self,
+        target: _Path | None,
+        extra: str | Iterable[str],
+        opset: int | None,
+        grid_sample: str | None,
+    ) -> list[Finding]:
+        """With a view to a `fix` that is given this opset and form of GridSample."""
         codes = _code_options("extra", extra) + _code_options("ignore", self._ignored)
-        options = (*_target_options(target), *codes)
+        options = (
+            *_options(opset=opset, grid_sample=grid_sample),
+            *_target_options(target),
+            *codes,
+        )
         return _findings(self._call(self._handle.check, options, self._progress)[1])
 
     def cut(self, inputs: _Names | None = None, outputs: _Names | None = None) -> Model:

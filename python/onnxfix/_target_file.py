@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from difflib import get_close_matches
 from typing import Any
 
 from ._errors import OptionError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from ._toml import load
 
 _KEYS = ("name", "base", "opsets", "ir_version", "operators", "unsupported", "plugins", "limits")
 _LIMIT_KEYS = ("operators", "when", "effect", "message")
 # These follow the enum in csrc/targets/description.h.
 _EFFECTS = {"risk": 1, "cpu": 2, "wrong": 3, "refused": 4}
-_LARGEST_FILE = 1 << 20
 
 
 def read(path: str) -> list[str]:
     """Return the options. An OptionError does not name the file."""
-    table = _load(path)
+    table = load(path, "a target file")
     _check_keys(table, _KEYS)
     if not table:
         raise OptionError("it is empty, so every model would pass")
@@ -51,24 +45,6 @@ def read(path: str) -> list[str]:
         except OptionError as error:
             raise OptionError(f"limit {number}: {error}") from None
     return options
-
-
-def _load(path: str) -> dict[str, Any]:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
-    except (OSError, ValueError) as error:
-        raise OptionError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
-    if len(data) > _LARGEST_FILE:
-        raise OptionError("a target file may have at most 1 MiB")
-    try:
-        # Windows editors and shells write a byte-order mark.
-        is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
-    except UnicodeDecodeError:
-        raise OptionError("it is not UTF-8 text") from None
-    except (ValueError, RecursionError) as error:
-        raise OptionError(f"it is not valid TOML: {error}") from None
 
 
 def _unknown(kind: str, word: str, known: tuple[str, ...]) -> OptionError:

@@ -159,7 +159,7 @@ def test_the_commands(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("command", ["check", "fix"])
-@pytest.mark.parametrize("flags", [["--target=toaster"], ["--target=tvm", "--target=rknn"]])
+@pytest.mark.parametrize("flags", [["--target=toaster"], ["--target=tvm", "--target=rkn"]])
 def test_a_bad_target_is_one_complaint(command, flags, capsys):
     assert main([command, *flags, "a.onnx", "b.onnx"]) == 2
     assert len(capsys.readouterr().err.strip().splitlines()) == 1

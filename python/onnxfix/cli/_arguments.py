@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 
 class UsageError(Exception):
     """The command line cannot be obeyed."""
@@ -30,17 +32,30 @@ class Command:
 
 HELP = Option("-h --help", "", "show this help")
 VERSION = Option("--version", "", "show the version")
-_TARGET = Option("--target", "RUNTIME", "such as tensorrt:8.6, rknn or tvm, or a .toml file")
+_TARGET = Option(
+    "--target", "RUNTIME", "such as tensorrt:8.6, rknn or tvm, or a .toml file; repeatable"
+)
+_GRID_SAMPLE = Option(
+    "--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy, mmcv or decompose"
+)
 _OUTPUT = Option("-o --output", "OUT", "write the result here")
 _TEXT_OR_JSON = Option("--format", "FORMAT", "text (default) or json")
+_CODES_AND_SETTINGS = (
+    Option("--select", "CODE", "heed only this finding; repeat it, or use commas"),
+    Option("--extend-select", "CODE", "heed this one too, such as non-finite-weight"),
+    Option("--ignore", "CODE", "leave out this finding"),
+    Option("--config", "FILE", "take the settings from here, not from the nearest pyproject.toml"),
+    Option("--no-config", "", "read no settings"),
+)
 COMMANDS = {
     "check": Command(
         "list what is wrong with models, without changing them",
         "FILE...",
         _TARGET,
+        Option("--opset", "N", "report a model that has another opset"),
+        _GRID_SAMPLE,
         Option("--format", "FORMAT", "text (default), json, github or sarif"),
-        Option("--select", "CODE", "report only this finding; repeat it, or use commas"),
-        Option("--ignore", "CODE", "leave out this finding; repeat it, or use commas"),
+        *_CODES_AND_SETTINGS,
     ),
     "fix": Command(
         "infer shapes, simplify and convert models, in place without -o",
@@ -49,12 +64,13 @@ COMMANDS = {
         _TARGET,
         Option("--opset", "N", "convert to this opset, or fail"),
         Option("--input-shape", "NAME:DIMS", "pin or name dimensions, as in x:batch,3,224,224"),
-        Option(
-            "--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy, mmcv or decompose"
-        ),
+        _GRID_SAMPLE,
         Option("--no-simplify", "", "only repair and convert"),
+        Option("--simplify", "", "simplify even with --hook, or against the settings"),
         Option("--validate", "", "write only if the outputs in onnxruntime stay the same"),
         Option("--dry-run", "", "show what would change, and write nothing"),
+        Option("--hook", "", "write only to cure a finding, and then exit with 1"),
+        *_CODES_AND_SETTINGS,
     ),
     "info": Command(
         "show a model's interface, operators, size and cost",
@@ -100,7 +116,7 @@ COMMANDS = {
 
 
 class Arguments:
-    """The files, and every value of each option by its long flag."""
+    """The files, and every value of each option by its long flag, in the order of last use."""
 
     def __init__(self, command: str | None) -> None:
         self.command = command
@@ -115,6 +131,10 @@ class Arguments:
 
     def last(self, flag: str) -> str | None:
         return self.given[flag][-1] if flag in self.given else None
+
+    def latest_of(self, *flags: str) -> str | None:
+        """Which of these opposed flags counts."""
+        return next((flag for flag in reversed(self.given) if flag in flags), None)
 
     def only(self, flag: str) -> str | None:
         """For an option whose earlier values it would be unsafe to ignore."""
@@ -163,6 +183,11 @@ def parse(words: list[str]) -> tuple[str, Arguments]:
     return f"_{name}", arguments
 
 
+def _is_model_with_a_dash(word: str) -> bool:
+    """pre-commit puts no `--` before the files."""
+    return word.lower().endswith(".onnx") and os.path.isfile(word)
+
+
 def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -> Arguments:
     by_flag = {flag: option for option in options for flag in option.flags}
     rest = iter(words)
@@ -170,7 +195,7 @@ def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -
     for word in rest:
         if word == "--":
             arguments.files += rest
-        elif not word.startswith("-"):
+        elif not word.startswith("-") or _is_model_with_a_dash(word):
             operands.append(word)
         else:
             flag, equals, value = word.partition("=")
@@ -183,7 +208,8 @@ def _read(arguments: Arguments, words: list[str], options: tuple[Option, ...]) -
                 raise UsageError(f"{flag} needs a value: {flag} {option.value}")
             if equals and not option.value:
                 raise UsageError(f"{flag} takes no value")
-            values = arguments.given.setdefault(option.flags[-1], [])
+            values = arguments.given.pop(option.flags[-1], [])
+            arguments.given[option.flags[-1]] = values
             values.append(value)
             operands = values if option.value.endswith("...") else arguments.files
     return arguments

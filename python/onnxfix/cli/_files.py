@@ -15,38 +15,71 @@ if TYPE_CHECKING:
 
     from .._report import Finding
 
-    _Work = Callable[[str, Model, Progress], int]
+    # Prints what became of a file, and returns its exit status.
+    Teller = Callable[[], int]
+    Work = Callable[[str, Progress], Teller]
     _OnPointer = Callable[[str, list[Finding]], int]
     _OnFailure = Callable[[str, str], None]
 
 
-def for_each_model(
+def open_model(path: str, progress: Progress) -> Model:
+    model = Model(path)
+    model._progress = progress.show if progress.wants_news else None
+    return model
+
+
+def for_each_model(paths: list[str], work: Callable[[str, Model, Progress], int]) -> int:
+    """For work that prints as it goes. Return the worst exit status."""
+
+    def open_and_work(path: str, progress: Progress) -> Teller:
+        with open_model(path, progress) as model:
+            status = work(path, model, progress)
+        return lambda: status
+
+    return for_each_file(paths, open_and_work, in_parallel=False)
+
+
+def for_each_file(
     paths: list[str],
-    work: _Work,
+    work: Work,
+    in_parallel: bool = True,
     on_pointer: _OnPointer | None = None,
     on_failure: _OnFailure | None = None,
 ) -> int:
-    """Return the worst exit status. Without `on_pointer`, a Git LFS pointer is a failure."""
-    return max([_attempt(path, work, on_pointer, on_failure) for path in paths])
+    """Return the worst exit status. Without `on_pointer`, a Git LFS pointer is a failure.
 
+    Only `work` runs in other threads. What it returns, and the handlers, are called in this one, in
+    the order of `paths`.
+    """
 
-def _attempt(
-    path: str, work: _Work, on_pointer: _OnPointer | None, on_failure: _OnFailure | None
-) -> int:
-    try:
-        with Model(path) as model, Progress(sys.stderr) as progress:
-            model._progress = progress.show if progress.is_visible else None
-            return work(path, model, progress)
-    except Error as error:
-        if on_pointer and isinstance(error, LfsPointerError):
-            return on_pointer(path, error.findings())
-        problem = str(error)
-        status = FINDINGS_REMAIN if isinstance(error, MismatchError) else CANNOT_RUN
-    except MemoryError:
-        problem, status = f"{path}: out of memory", CANNOT_RUN
-    if sys.stdout:
-        sys.stdout.flush()  # In a log of both streams, the complaint belongs after earlier results.
-    complain(problem)
-    if on_failure:
-        on_failure(path, problem)
-    return status
+    def fail(path: str, problem: str, status: int) -> int:
+        if sys.stdout:
+            sys.stdout.flush()  # In a log of both streams, it belongs after earlier results.
+        complain(problem)
+        if on_failure:
+            on_failure(path, problem)
+        return status
+
+    def attempt(path: str, progress: Progress) -> Teller:
+        try:
+            return work(path, progress)
+        except Error as error:
+            if on_pointer and isinstance(error, LfsPointerError):
+                findings = error.findings()
+                return lambda: on_pointer(path, findings)
+            problem = str(error)
+            status = FINDINGS_REMAIN if isinstance(error, MismatchError) else CANNOT_RUN
+        except MemoryError:
+            problem, status = f"{path}: out of memory", CANNOT_RUN
+        return lambda: fail(path, problem, status)
+
+    if in_parallel and len(paths) > 1:
+        from ._threads import run_in_threads
+
+        return max(run_in_threads(paths, attempt))
+    statuses = []
+    for path in paths:
+        with Progress(sys.stderr) as progress:
+            tell = attempt(path, progress)
+        statuses.append(tell())
+    return max(statuses)

@@ -16,7 +16,9 @@ _ERASE_LINE = "\r\x1b[K"
 
 class Progress:
     def __init__(self, stream: TextIO | None) -> None:
-        self.is_visible = bool(stream and stream.isatty() and os.environ.get("TERM") != "dumb")
+        # pre-commit lends a hook a terminal for the sake of colour, and shows its content later.
+        is_live = os.environ.get("TERM") != "dumb" and "PRE_COMMIT" not in os.environ
+        self.is_visible = self.wants_news = bool(stream and stream.isatty() and is_live)
         self._stream = stream
         self._due = monotonic() + _QUIET_SECONDS
         self._is_drawn = False
