@@ -15,16 +15,18 @@ OLDEST_OPSET = 7
 Schema = onnx.defs.OpSchema
 
 
-def _schemas() -> list[Any]:
-    """Every version that some opset from OLDEST_OPSET on can select, in table order."""
-    known = [s for s in onnx.defs.get_all_schemas_with_history() if s.domain == ""]
-    known.sort(key=lambda s: (s.name, s.since_version))
-    superseded = {
-        (old.name, old.since_version)
-        for old, new in zip(known, known[1:])
-        if old.name == new.name and new.since_version <= OLDEST_OPSET
-    }
-    return [s for s in known if (s.name, s.since_version) not in superseded]
+def _schemas() -> tuple[list[Any], list[Any]]:
+    """The versions that some opset from OLDEST_OPSET on can select, and all others."""
+    known = onnx.defs.get_all_schemas_with_history()
+    known.sort(key=lambda s: (s.domain, s.name, s.since_version))
+    current, others = [], []
+    for schema, after in zip(known, [*known[1:], None]):
+        is_superseded = after and after.name == schema.name and after.since_version <= OLDEST_OPSET
+        if schema.domain or is_superseded:
+            others.append(schema)
+        else:
+            current.append(schema)
+    return current, others
 
 
 def _formal(formal: Any, variables: list[str]) -> str:
@@ -60,11 +62,11 @@ def _list(macro: str, items: list[str]) -> str:
     return f"{macro}({len(items)}, {', '.join(items)})" if items else "NONE"
 
 
-def _row(schema: Any) -> str:
+def _schema(schema: Any, op: str) -> str:
     variables: list[str] = []
     counts = (schema.min_input, schema.max_input, schema.min_output, schema.max_output)
     fields = [
-        f"OP_{schema.name}",
+        f"OP_{op}",
         str(schema.since_version),
         "true" if schema.deprecated else "false",
         *("MANY" if count > 1000 else str(count) for count in counts),
@@ -72,14 +74,22 @@ def _row(schema: Any) -> str:
         _list("FORMALS", [_formal(formal, variables) for formal in schema.outputs]),
         _list("ATTRS", [_attribute(item) for _, item in sorted(schema.attributes.items())]),
     ]
-    return f"{{{', '.join(fields)}}},\n"
+    return f"{{{', '.join(fields)}}}"
 
 
 def main() -> None:
-    schemas = _schemas()
-    names = sorted({schema.name for schema in schemas})
-    (FOLDER / "opcodes.def").write_text(BANNER + "".join(f"OPCODE({name})\n" for name in names))
-    (FOLDER / "schemas.def").write_text(BANNER + "".join(map(_row, schemas)))
+    current, others = _schemas()
+    domains = sorted(onnx.defs.C.schema_version_map().items())
+    tables = {
+        "opcodes": [f"OPCODE({name})" for name in sorted({s.name for s in current})],
+        "schemas": [f"{_schema(s, s.name)}," for s in current],
+        "other_schemas": [
+            f'{{"{s.domain}", "{s.name}", {_schema(s, "Unknown")}}},' for s in others
+        ],
+        "domains": [f'{{"{name}", {newest}}},' for name, (_, newest) in domains],
+    }
+    for name, rows in tables.items():
+        (FOLDER / f"{name}.def").write_text(BANNER + "".join(f"{row}\n" for row in rows))
 
 
 if __name__ == "__main__":

@@ -107,6 +107,8 @@ struct Ir {
     const struct OpRule *rules[OP_COUNT];
     const struct Target *target; /* the runtime that the model is meant for, or NULL */
     struct Fuel *fuel;           /* NULL unless the steps of a fix are being counted */
+    struct Damage *damage;       /* NULL unless an invalid graph is tolerated; see import.h */
+    const struct Audit *audit;   /* of the message, once findings are asked for */
     VEC(Overwritten) journal;
     int open_trials;
     VEC(Change) changes;

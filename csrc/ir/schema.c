@@ -31,6 +31,16 @@ static const Schema schemas[] = {
 #include "ir/schemas.def"
 };
 
+typedef struct OtherSchema {
+    const char *domain, *name;
+    Schema schema;
+} OtherSchema;
+
+/* The versions of an operator ascend. */
+static const OtherSchema other_schemas[] = {
+#include "ir/other_schemas.def"
+};
+
 bool is_standard_domain(const char *domain) {
     return is_blank(domain) || strcmp(domain, "ai.onnx") == 0;
 }
@@ -83,6 +93,35 @@ static size_t row_after(Op op, int opset) {
 const Schema *schema_at(Op op, int opset) {
     size_t row = row_after(op, opset);
     return opset <= NEWEST_OPSET && row > 0 && schemas[row - 1].op == op ? &schemas[row - 1] : NULL;
+}
+
+int newest_version_of(const char *domain) {
+    static const struct {
+        const char *name;
+        int newest;
+    } domains[] = {
+#include "ir/domains.def"
+    };
+    for (size_t i = 0; i < COUNT_OF(domains); i++)
+        if (same_string(domains[i].name, is_standard_domain(domain) ? "" : domain))
+            return domains[i].newest;
+    return 0;
+}
+
+const Schema *other_schema_at(const char *domain, const char *name, int64_t version) {
+    if (is_standard_domain(domain)) {
+        if (version >= OLDEST_OPSET)
+            return NULL;
+        domain = "";
+    }
+    if (version > newest_version_of(domain))
+        return NULL;
+    const Schema *found = NULL;
+    for (const OtherSchema *row = other_schemas; row < other_schemas + COUNT_OF(other_schemas); row++)
+        if (row->schema.since <= version && same_string(row->name, name) &&
+            same_string(row->domain, domain))
+            found = &row->schema;
+    return found;
 }
 
 const Schema *schema_after(const Schema *schema) {

@@ -65,6 +65,11 @@ static inline bool op_is_standard(Op op) {
 
 /* The version that `opset` selects; NULL if there is none, or none that we know. */
 const Schema *schema_at(Op op, int opset);
+/* A signature that is only checked: of ai.onnx.ml and ONNX's other domains, or of an opset before
+ * OLDEST_OPSET. Its `op` is OP_Unknown. NULL if there is none. */
+const Schema *other_schema_at(const char *domain, const char *name, int64_t version);
+/* The last version that we know of one of ONNX's own domains; 0 for any other domain. */
+int newest_version_of(const char *domain);
 /* The next version of the same operator, or NULL. */
 const Schema *schema_after(const Schema *schema);
 /* The first opset that has the operator. */

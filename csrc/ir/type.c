@@ -111,9 +111,10 @@ Type type_from_proto(DimPool *pool, const Pb__Type *proto, DimResolver resolve, 
         return (Type){.kind = proto->sequence_type ? TYPE_SEQUENCE : TYPE_OPTIONAL,
                       .element = COPY_ARRAY(pool->arena, Type, &element, 1)};
     }
+    bool is_other = proto->map_type || proto->opaque_type || proto->sparse_tensor_type ||
+                    proto->base.n_unknown_fields;
     if (!proto->tensor_type)
-        return (Type){.kind = proto->map_type || proto->base.n_unknown_fields ? TYPE_OTHER
-                                                                              : TYPE_UNKNOWN};
+        return (Type){.kind = is_other ? TYPE_OTHER : TYPE_UNKNOWN};
     const Pb__Shape *shape = proto->tensor_type->shape;
     int dtype = proto->tensor_type->elem_type > 0 ? proto->tensor_type->elem_type : DT_UNKNOWN;
     if (!shape || shape->n_dim > MAX_RANK)

@@ -412,6 +412,51 @@ void   pb__map_type__free_unpacked
   assert(message->base.descriptor == &pb__map_type__descriptor);
   protobuf_c_message_free_unpacked ((ProtobufCMessage*)message, allocator);
 }
+void   pb__opaque_type__init
+                     (Pb__OpaqueType         *message)
+{
+  static const Pb__OpaqueType init_value = PB__OPAQUE_TYPE__INIT;
+  *message = init_value;
+}
+size_t pb__opaque_type__get_packed_size
+                     (const Pb__OpaqueType *message)
+{
+  assert(message->base.descriptor == &pb__opaque_type__descriptor);
+  return protobuf_c_message_get_packed_size ((const ProtobufCMessage*)(message));
+}
+size_t pb__opaque_type__pack
+                     (const Pb__OpaqueType *message,
+                      uint8_t       *out)
+{
+  assert(message->base.descriptor == &pb__opaque_type__descriptor);
+  return protobuf_c_message_pack ((const ProtobufCMessage*)message, out);
+}
+size_t pb__opaque_type__pack_to_buffer
+                     (const Pb__OpaqueType *message,
+                      ProtobufCBuffer *buffer)
+{
+  assert(message->base.descriptor == &pb__opaque_type__descriptor);
+  return protobuf_c_message_pack_to_buffer ((const ProtobufCMessage*)message, buffer);
+}
+Pb__OpaqueType *
+       pb__opaque_type__unpack
+                     (ProtobufCAllocator  *allocator,
+                      size_t               len,
+                      const uint8_t       *data)
+{
+  return (Pb__OpaqueType *)
+     protobuf_c_message_unpack (&pb__opaque_type__descriptor,
+                                allocator, len, data);
+}
+void   pb__opaque_type__free_unpacked
+                     (Pb__OpaqueType *message,
+                      ProtobufCAllocator *allocator)
+{
+  if(!message)
+    return;
+  assert(message->base.descriptor == &pb__opaque_type__descriptor);
+  protobuf_c_message_free_unpacked ((ProtobufCMessage*)message, allocator);
+}
 void   pb__type__init
                      (Pb__Type         *message)
 {
@@ -1421,7 +1466,45 @@ const ProtobufCMessageDescriptor pb__map_type__descriptor =
   (ProtobufCMessageInit) pb__map_type__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__type__field_descriptors[4] =
+static const ProtobufCFieldDescriptor pb__opaque_type__field_descriptors[1] =
+{
+  {
+    "name",
+    2,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_STRING,
+    0,   /* quantifier_offset */
+    offsetof(Pb__OpaqueType, name),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+};
+static const unsigned pb__opaque_type__field_indices_by_name[] = {
+  0,   /* field[0] = name */
+};
+static const ProtobufCIntRange pb__opaque_type__number_ranges[1 + 1] =
+{
+  { 2, 0 },
+  { 0, 1 }
+};
+const ProtobufCMessageDescriptor pb__opaque_type__descriptor =
+{
+  PROTOBUF_C__MESSAGE_DESCRIPTOR_MAGIC,
+  "pb.OpaqueType",
+  "OpaqueType",
+  "Pb__OpaqueType",
+  "pb",
+  sizeof(Pb__OpaqueType),
+  1,
+  pb__opaque_type__field_descriptors,
+  pb__opaque_type__field_indices_by_name,
+  1,  pb__opaque_type__number_ranges,
+  (ProtobufCMessageInit) pb__opaque_type__init,
+  NULL,NULL,NULL    /* reserved[123] */
+};
+static const ProtobufCFieldDescriptor pb__type__field_descriptors[6] =
 {
   {
     "tensor_type",
@@ -1460,6 +1543,30 @@ static const ProtobufCFieldDescriptor pb__type__field_descriptors[4] =
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
   {
+    "opaque_type",
+    7,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_MESSAGE,
+    0,   /* quantifier_offset */
+    offsetof(Pb__Type, opaque_type),
+    &pb__opaque_type__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "sparse_tensor_type",
+    8,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_MESSAGE,
+    0,   /* quantifier_offset */
+    offsetof(Pb__Type, sparse_tensor_type),
+    &pb__tensor_type__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
     "optional_type",
     9,
     PROTOBUF_C_LABEL_OPTIONAL,
@@ -1474,16 +1581,18 @@ static const ProtobufCFieldDescriptor pb__type__field_descriptors[4] =
 };
 static const unsigned pb__type__field_indices_by_name[] = {
   2,   /* field[2] = map_type */
-  3,   /* field[3] = optional_type */
+  3,   /* field[3] = opaque_type */
+  5,   /* field[5] = optional_type */
   1,   /* field[1] = sequence_type */
+  4,   /* field[4] = sparse_tensor_type */
   0,   /* field[0] = tensor_type */
 };
 static const ProtobufCIntRange pb__type__number_ranges[3 + 1] =
 {
   { 1, 0 },
   { 4, 1 },
-  { 9, 3 },
-  { 0, 4 }
+  { 7, 3 },
+  { 0, 6 }
 };
 const ProtobufCMessageDescriptor pb__type__descriptor =
 {
@@ -1493,7 +1602,7 @@ const ProtobufCMessageDescriptor pb__type__descriptor =
   "Pb__Type",
   "pb",
   sizeof(Pb__Type),
-  4,
+  6,
   pb__type__field_descriptors,
   pb__type__field_indices_by_name,
   3,  pb__type__number_ranges,
@@ -1551,7 +1660,7 @@ const ProtobufCMessageDescriptor pb__value_info__descriptor =
   (ProtobufCMessageInit) pb__value_info__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[16] =
+static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[17] =
 {
   {
     "name",
@@ -1698,6 +1807,18 @@ static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[16] =
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
   {
+    "type_protos",
+    15,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_MESSAGE,
+    offsetof(Pb__Attribute, n_type_protos),
+    offsetof(Pb__Attribute, type_protos),
+    &pb__type__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
     "type",
     20,
     PROTOBUF_C_LABEL_OPTIONAL,
@@ -1754,22 +1875,23 @@ static const unsigned pb__attribute__field_indices_by_name[] = {
   2,   /* field[2] = i */
   7,   /* field[7] = ints */
   0,   /* field[0] = name */
-  13,   /* field[13] = ref_attr_name */
+  14,   /* field[14] = ref_attr_name */
   3,   /* field[3] = s */
-  14,   /* field[14] = sparse_tensor */
-  15,   /* field[15] = sparse_tensors */
+  15,   /* field[15] = sparse_tensor */
+  16,   /* field[16] = sparse_tensors */
   8,   /* field[8] = strings */
   4,   /* field[4] = t */
   9,   /* field[9] = tensors */
   11,   /* field[11] = tp */
-  12,   /* field[12] = type */
+  13,   /* field[13] = type */
+  12,   /* field[12] = type_protos */
 };
 static const ProtobufCIntRange pb__attribute__number_ranges[3 + 1] =
 {
   { 1, 0 },
   { 14, 11 },
-  { 20, 12 },
-  { 0, 16 }
+  { 20, 13 },
+  { 0, 17 }
 };
 const ProtobufCMessageDescriptor pb__attribute__descriptor =
 {
@@ -1779,7 +1901,7 @@ const ProtobufCMessageDescriptor pb__attribute__descriptor =
   "Pb__Attribute",
   "pb",
   sizeof(Pb__Attribute),
-  16,
+  17,
   pb__attribute__field_descriptors,
   pb__attribute__field_indices_by_name,
   3,  pb__attribute__number_ranges,
@@ -2110,7 +2232,7 @@ const ProtobufCMessageDescriptor pb__graph__descriptor =
   (ProtobufCMessageInit) pb__graph__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__function__field_descriptors[9] =
+static const ProtobufCFieldDescriptor pb__function__field_descriptors[10] =
 {
   {
     "name",
@@ -2143,6 +2265,18 @@ static const ProtobufCFieldDescriptor pb__function__field_descriptors[9] =
     PROTOBUF_C_TYPE_STRING,
     offsetof(Pb__Function, n_output),
     offsetof(Pb__Function, output),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "attribute",
+    6,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_STRING,
+    offsetof(Pb__Function, n_attribute),
+    offsetof(Pb__Function, attribute),
     NULL,
     NULL,
     0,             /* flags */
@@ -2222,23 +2356,23 @@ static const ProtobufCFieldDescriptor pb__function__field_descriptors[9] =
   },
 };
 static const unsigned pb__function__field_indices_by_name[] = {
-  6,   /* field[6] = attribute_proto */
-  5,   /* field[5] = domain */
+  3,   /* field[3] = attribute */
+  7,   /* field[7] = attribute_proto */
+  6,   /* field[6] = domain */
   1,   /* field[1] = input */
   0,   /* field[0] = name */
-  3,   /* field[3] = node */
-  4,   /* field[4] = opset_import */
+  4,   /* field[4] = node */
+  5,   /* field[5] = opset_import */
   2,   /* field[2] = output */
-  8,   /* field[8] = overload */
-  7,   /* field[7] = value_info */
+  9,   /* field[9] = overload */
+  8,   /* field[8] = value_info */
 };
-static const ProtobufCIntRange pb__function__number_ranges[4 + 1] =
+static const ProtobufCIntRange pb__function__number_ranges[3 + 1] =
 {
   { 1, 0 },
   { 4, 1 },
-  { 7, 3 },
-  { 9, 4 },
-  { 0, 9 }
+  { 9, 5 },
+  { 0, 10 }
 };
 const ProtobufCMessageDescriptor pb__function__descriptor =
 {
@@ -2248,10 +2382,10 @@ const ProtobufCMessageDescriptor pb__function__descriptor =
   "Pb__Function",
   "pb",
   sizeof(Pb__Function),
-  9,
+  10,
   pb__function__field_descriptors,
   pb__function__field_indices_by_name,
-  4,  pb__function__number_ranges,
+  3,  pb__function__number_ranges,
   (ProtobufCMessageInit) pb__function__init,
   NULL,NULL,NULL    /* reserved[123] */
 };

@@ -24,6 +24,7 @@ typedef struct Pb__Shape Pb__Shape;
 typedef struct Pb__TensorType Pb__TensorType;
 typedef struct Pb__ContainerType Pb__ContainerType;
 typedef struct Pb__MapType Pb__MapType;
+typedef struct Pb__OpaqueType Pb__OpaqueType;
 typedef struct Pb__Type Pb__Type;
 typedef struct Pb__ValueInfo Pb__ValueInfo;
 typedef struct Pb__Attribute Pb__Attribute;
@@ -173,17 +174,29 @@ struct  Pb__MapType
     , 0, 0, NULL }
 
 
+struct  Pb__OpaqueType
+{
+  ProtobufCMessage base;
+  char *name;
+};
+#define PB__OPAQUE_TYPE__INIT \
+ { PROTOBUF_C_MESSAGE_INIT (&pb__opaque_type__descriptor) \
+    , NULL }
+
+
 struct  Pb__Type
 {
   ProtobufCMessage base;
   Pb__TensorType *tensor_type;
   Pb__ContainerType *sequence_type;
   Pb__MapType *map_type;
+  Pb__OpaqueType *opaque_type;
+  Pb__TensorType *sparse_tensor_type;
   Pb__ContainerType *optional_type;
 };
 #define PB__TYPE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__type__descriptor) \
-    , NULL, NULL, NULL, NULL }
+    , NULL, NULL, NULL, NULL, NULL, NULL }
 
 
 struct  Pb__ValueInfo
@@ -220,6 +233,8 @@ struct  Pb__Attribute
   size_t n_graphs;
   Pb__Graph **graphs;
   Pb__Type *tp;
+  size_t n_type_protos;
+  Pb__Type **type_protos;
   protobuf_c_boolean has_type;
   int32_t type;
   char *ref_attr_name;
@@ -229,7 +244,7 @@ struct  Pb__Attribute
 };
 #define PB__ATTRIBUTE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__attribute__descriptor) \
-    , NULL, 0, 0, 0, 0, 0, {0,NULL}, NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0, 0, NULL, NULL, 0,NULL }
+    , NULL, 0, 0, 0, 0, 0, {0,NULL}, NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0,NULL, 0, 0, NULL, NULL, 0,NULL }
 
 
 struct  Pb__Node
@@ -299,6 +314,8 @@ struct  Pb__Function
   char **input;
   size_t n_output;
   char **output;
+  size_t n_attribute;
+  char **attribute;
   size_t n_node;
   Pb__Node **node;
   size_t n_opset_import;
@@ -312,7 +329,7 @@ struct  Pb__Function
 };
 #define PB__FUNCTION__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__function__descriptor) \
-    , NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0,NULL, 0,NULL, NULL }
+    , NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0,NULL, 0,NULL, NULL }
 
 
 struct  Pb__TrainingInfo
@@ -519,6 +536,25 @@ Pb__MapType *
 void   pb__map_type__free_unpacked
                      (Pb__MapType *message,
                       ProtobufCAllocator *allocator);
+/* Pb__OpaqueType methods */
+void   pb__opaque_type__init
+                     (Pb__OpaqueType         *message);
+size_t pb__opaque_type__get_packed_size
+                     (const Pb__OpaqueType   *message);
+size_t pb__opaque_type__pack
+                     (const Pb__OpaqueType   *message,
+                      uint8_t             *out);
+size_t pb__opaque_type__pack_to_buffer
+                     (const Pb__OpaqueType   *message,
+                      ProtobufCBuffer     *buffer);
+Pb__OpaqueType *
+       pb__opaque_type__unpack
+                     (ProtobufCAllocator  *allocator,
+                      size_t               len,
+                      const uint8_t       *data);
+void   pb__opaque_type__free_unpacked
+                     (Pb__OpaqueType *message,
+                      ProtobufCAllocator *allocator);
 /* Pb__Type methods */
 void   pb__type__init
                      (Pb__Type         *message);
@@ -719,6 +755,9 @@ typedef void (*Pb__ContainerType_Closure)
 typedef void (*Pb__MapType_Closure)
                  (const Pb__MapType *message,
                   void *closure_data);
+typedef void (*Pb__OpaqueType_Closure)
+                 (const Pb__OpaqueType *message,
+                  void *closure_data);
 typedef void (*Pb__Type_Closure)
                  (const Pb__Type *message,
                   void *closure_data);
@@ -761,6 +800,7 @@ extern const ProtobufCMessageDescriptor pb__shape__descriptor;
 extern const ProtobufCMessageDescriptor pb__tensor_type__descriptor;
 extern const ProtobufCMessageDescriptor pb__container_type__descriptor;
 extern const ProtobufCMessageDescriptor pb__map_type__descriptor;
+extern const ProtobufCMessageDescriptor pb__opaque_type__descriptor;
 extern const ProtobufCMessageDescriptor pb__type__descriptor;
 extern const ProtobufCMessageDescriptor pb__value_info__descriptor;
 extern const ProtobufCMessageDescriptor pb__attribute__descriptor;
