@@ -20,6 +20,7 @@ _TOLERANCES = {
     "float64": (1e-5, 1e-6),
 }
 _FATAL_ONLY = 4
+CPU = "CPUExecutionProvider"
 
 
 class CannotRun(Exception):
@@ -45,23 +46,26 @@ def has_runtime() -> bool:
     return True
 
 
+def open_session(path: str, provider: str = CPU, is_optimized: bool = False) -> Any:
+    """By default the file is on trial, and not the runtime's rewrites of it."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    if not is_optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Between two runs, the memory and the cores are needed by what the model is compared with.
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(path, options, providers=[provider])
+
+
 class Session:
     """A model loaded in onnxruntime, on the CPU."""
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
-        # The file is on trial, not the runtime's rewrites of it.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Between two runs, the memory and the cores are needed by what the model is compared with.
-        options.enable_cpu_mem_arena = False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._session = onnxruntime.InferenceSession(
-                os.fspath(model), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = open_session(os.fspath(model))
         except Exception as error:  # onnxruntime's exceptions have no common base.
             raise CannotRun(f"onnxruntime cannot load the model: {error}") from error
 

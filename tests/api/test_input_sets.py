@@ -238,7 +238,7 @@ def test_shapes_and_ranges_are_obeyed():
 
 def test_given_inputs_are_converted_and_completed(tmp_path):
     write_npz(tmp_path / "in.npz", {"ids": np.ones((4, 9), np.int64)})
-    given = [tmp_path / "in.npz", {"x": [[0.1]], "ids": [[2]]}]
+    given = [tmp_path / "in.npz", {"x": np.array([[0.1]]), "ids": [[2]]}]
     partial, whole = generate(parse(PAIR), given=given, most_runs=1)
     assert (partial["ids"].dtype, partial["x"].shape) == (np.int32, (4, 9))
     assert (whole["x"].dtype, whole["ids"].tolist()) == (np.float32, [[2]])
@@ -252,7 +252,7 @@ def test_given_inputs_are_converted_and_completed(tmp_path):
         ({"given": {"ids": [[2**40]]}}, "converting the given int64 would change it"),
         ({"given": {"ids": [[0.5]]}}, "would change it"),
         ({"given": {"ids": np.array([[2**32 - 1]], np.uint32)}}, "would change it"),
-        ({"given": {"x": np.array([[0.1]])}}, "converting the given float64"),
+        ({"given": {"x": np.array([[1e300]])}}, "converting the given float64"),
         ({"given": {"x": [["a"]]}}, "float32, not text"),
         ({"given": {"x": [[1], [1, 2]]}}, "no array"),
         ({"given": {}}, "no arrays"),

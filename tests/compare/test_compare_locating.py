@@ -95,6 +95,51 @@ def test_a_value_is_not_paired_with_one_that_comes_before_its_source():
     assert (result.first.name, result.first.after) == ("e", ("d",))
 
 
+def test_a_wrong_value_that_equals_a_later_one_by_chance_is_blamed():
+    text = "(float[n, 8] x) => (bool[n, 8] y) {{ a = Tanh(x) b = {}(a, k) y = Not(b) }}"
+    a, b = (parse(text.format(op), k=0.0) for op in ("Greater", "Less"))
+    assert compare(a, b, inputs=X).first.name == "b"
+
+
+@pytest.mark.parametrize("names", ["a b c d", "d c b a", "p q r s"])
+def test_an_added_node_is_not_paired_with_the_next_one(names):
+    text = """(float[n, 8] x) => (float[n, 8] y) {{
+        {0} = Sin(x) {4} {2} = MatMul({1}, u) {3} = MatMul({2}, v) y = Neg({3}) }}"""
+    weights = {"u": (8, 8), "v": (8, 8), "k": 1.1}
+    first, second, *rest = names.split()
+    a = parse(text.format(*"abcd", "b = Tanh(a)"), **weights)
+    scaling = f"t = Tanh({first}) {second} = Mul(t, k)"
+    b = parse(text.format(first, second, *rest, scaling), **weights)
+    found = compare(a, b, inputs=X).first
+    assert (found.name, found.name_in_b) == ("b", second)
+
+
+LOOP = """(float[n, 8] x) => (float[n, 8] y) { a = Tanh(x) e = Exp(k) m = Mul(a, e) d = Sub(m, x)
+    y = Loop(twice, "", d) <body = b (int64 i, bool c, float[n, 8] s) => (bool o, float[n, 8] t) {
+        o = Identity(c) half = Constant<value_float = 0.5>() u = Mul(s, half)
+        v = LeakyRelu<alpha = 0.1>(u) t = Sin(v) }> }"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name", "cause"),
+    [
+        ("Sin", "Cos", "y", "B has Cos where A has Sin at 't' in the body of 'y'."),
+        ("t = Sin(v)", "w = Sin(v) t = Neg(w)", "y", "B applies Neg at 't' in the body of 'y'"),
+        ("0.1", "0.2", "y", "The attribute alpha of 'v' in the body of 'y' is 0.2 in B"),
+        ("0.5", "0.25", "y", "B's weight 'half' in the body of 'y' is 0.25, not 0.5."),
+        ("Sub(m, x)", "Sub(x, m)", "d", "B's Sub reads 'x', 'm', and A's reads 'm', 'x'."),
+        ("Exp", "Neg", "m", "B's operand 'e', which is computed from constants, is -0, not 1."),
+        ("Tanh", "Identity", "a", "A applies Tanh, and B does not."),
+    ],
+)
+def test_the_cause_of_a_break_is_named(old, new, name, cause):
+    a, b = (parse(text, k=0.0, twice=2) for text in (LOOP, LOOP.replace(old, new)))
+    result = compare(a, b, inputs=X)
+    assert result.first.name == name
+    assert result.summary[-2].startswith("It differs even when")
+    assert result.summary[-1].startswith(cause)
+
+
 def test_drift_is_told_from_a_break():
     board = rewriting(round_to_half)
     result = compare(chain(), runtime=board, inputs=X)

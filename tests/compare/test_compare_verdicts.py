@@ -106,3 +106,16 @@ def test_nothing_is_known_if_a_or_every_model_cannot_run():
 def test_bad_options(options):
     with pytest.raises(onnxfix.OptionError):
         compare(chain(), **options)
+
+
+@pytest.mark.parametrize("x", [np.full((2, 8), np.nan), np.zeros((0, 8))])
+def test_agreement_on_no_numbers_is_noted(x):
+    (note,) = compare(chain(), chain("Tanh", "Sin"), inputs={"x": x}).notes
+    assert "'y' empty or all NaN" in note
+    assert compare(chain(), chain(), inputs=[{"x": x}, {"x": np.ones((1, 8))}]).notes == []
+
+
+def test_the_condition_under_which_models_differ_is_shown():
+    text = "(float[2] x, bool c) => (float[2] y) {{ a = {}(x) y = Where(c, x, a) }}"
+    result = compare(parse(text.format("Sin")), parse(text.format("Cos")))
+    assert "They differ with x [2], c = False." in result.summary

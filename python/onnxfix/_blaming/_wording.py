@@ -33,6 +33,8 @@ def agreement(comparison: Comparison, inputs: Sequence[str]) -> str:
     ]
     if random:
         parts.append(left_out(random))
+    if comparison._blank:
+        parts.append(f"empty or all NaN, so hardly tested: {_some_of(comparison._blank, ', ')}")
     if others:
         parts.append(f"also on {' and on '.join(_some_of(run, ', ') for run in others)}")
     return "; ".join(parts)

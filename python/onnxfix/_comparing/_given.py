@@ -117,14 +117,16 @@ def _checked(name: str, value: Any, declared: Declared) -> Any:
         )
     if array.dtype == wanted:
         return array
-    # Python's own floats have no width to keep.
-    may_round = not hasattr(value, "dtype") and "float" in dtype
+    # Python and numpy make float64 unless they are told otherwise, so that width means nothing.
+    may_round = "float" in dtype and (array.dtype == np.float64 or not hasattr(value, "dtype"))
     if array.dtype.type is not np.void and array.dtype.kind not in "cmM":
         with np.errstate(all="ignore"):
             converted = array.astype(wanted)
             back = converted.astype(array.dtype)
             is_kept = (back == array) & ((converted < 0) == (array < 0))
-            if may_round or np.all(is_kept | (np.isnan(back) & np.isnan(array))):
+            if may_round:
+                is_kept = np.isfinite(back) == np.isfinite(array)
+            if np.all(is_kept | (np.isnan(back) & np.isnan(array))):
                 return converted
     raise OptionError(
         f"the input '{name}' is {dtype}, and converting the given {array.dtype} would change it"

@@ -151,7 +151,7 @@ class Locator:
             theirs = Region([], [other])
         elif not given.issuperset(theirs.boundary):
             theirs = self.a.flow.region([other], self.pairing.taken.__contains__)
-        weights, sentences = causes(self.a.flow, theirs, self.b.flow, ours)
+        weights, sentences = causes(self.pairing, theirs, ours)
         self.details += ["It differs even when B computes it from A's values.", *sentences]
         self.target = name
         row = self.row(name, self.reruns.own[name])

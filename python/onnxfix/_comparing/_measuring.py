@@ -58,6 +58,13 @@ def scale_of(value: Any) -> float:
     return _magnitude(_numbers(value))[0] if is_float(value) else 0.0
 
 
+def is_blank(value: Any) -> bool:
+    """Whether it is a tensor that is empty or all NaN."""
+    if not isinstance(value, np.ndarray):
+        return False
+    return not value.size or (is_float(value) and bool(np.isnan(_numbers(value)).all()))
+
+
 def _not_finite(got: Any, want: Any, errors: Any, dtype: str) -> str:
     wrong = errors == INFINITE
     where = f"in {int(wrong.sum())} of {wrong.size} elements"

@@ -30,7 +30,7 @@ _NEAR = 0.3  # Unrelated tensors are about 1 apart.
 _FEW = 8  # Shapes and indices, which resemble each other by chance, have no more elements.
 
 # The doubt that each finding casts on a pair, where one node more or less counts as 1.
-_SAME_NAME, _LOOKS_ALIKE = -0.5, -0.1
+_SAME_NAME, _SAME_READERS, _SAME_NEXT_WEIGHTS, _LOOKS_ALIKE = -0.5, -1.5, -1.2, -0.1
 _SOME_OTHER_SOURCES, _OTHER_OPERATORS, _OTHER_USERS, _OTHER_SOURCES = 0.25, 0.6, 1.7, 9
 
 
@@ -71,7 +71,12 @@ class Pairing:
         self._sketches: dict[tuple[int, ...], Any] = {}
         self._own_sketches: dict[str, Any] = {}
         self._known: dict[tuple[str, str | None], Gap] = {}
-        self._trust_in_names = 0  # namesakes that agreed, less those that misled
+        # Namesakes that have one operator, and then those that agree, less those that mislead.
+        self._trust_in_names = sum(
+            1 if step.op == a.flow.producer[name].op else -1
+            for name, step in b.flow.producer.items()
+            if name in a.flow.producer
+        )
 
     def pair_all(self, fixed: dict[str, str], report: Callable[[int, int], object]) -> None:
         """`fixed` pairs the inputs and the outputs."""
@@ -124,6 +129,22 @@ class Pairing:
     def _has_namesake(self, name: str) -> bool:
         return name in self.a.values.types and name not in self.a.feeds
 
+    def _has_same_readers(self, name: str) -> bool:
+        """Whether the nodes that read the name are the same in both, down to their other names."""
+        ours, theirs = (
+            {(s.op, s.inputs, s.constants) for s in trace.flow.users.get(name, ())}
+            for trace in (self.b, self.a)
+        )
+        return bool(ours) and ours == theirs and self._has_namesake(name)
+
+    def _meets_same_weights(self, name: str, other: str) -> bool:
+        """Weights often keep their names where values do not."""
+        ours, theirs = (
+            {weight for step in trace.flow.users.get(value, ()) for weight in step.constants}
+            for trace, value in ((self.b, name), (self.a, other))
+        )
+        return bool(ours) and ours == theirs
+
     def _find_equal(self, name: str, step: Step) -> str | None:
         namesakes = [name] if self._has_namesake(name) else []
         if namesakes and severity(self._measured(name, name)) <= ROUNDING["float32"]:
@@ -150,6 +171,9 @@ class Pairing:
             return not uses & self.a.flow.uses(other), error / (4 if other == name else 1)
 
         best = min(equal, key=rank)
+        # A wrong node may give another of A's values by chance, as Less does that of Not(Greater).
+        if best != name and self._has_same_readers(name) and rank(best)[0]:
+            return None
         self._trust_in_names -= bool(namesakes) and best != name
         return best
 
@@ -173,7 +197,8 @@ class Pairing:
         doubts = {
             other: self._doubt(name, other, other in near)
             + _OTHER_USERS * (uses != self.a.flow.uses(other))
-            + _SAME_NAME * (other in namesakes)
+            + (_SAME_NAME + _SAME_READERS * self._has_same_readers(name)) * (other in namesakes)
+            + _SAME_NEXT_WEIGHTS * self._meets_same_weights(name, other)
             for other in dict.fromkeys(candidates)
             if other in self.a.flow.producer
             and ("float" in dtype) == ("float" in self.a.values.types[other][0])

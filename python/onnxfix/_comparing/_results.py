@@ -77,6 +77,7 @@ class Comparison:
     atol: float | None = None
     _feeds: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     _random: list[str] = field(default_factory=list, repr=False, compare=False)
+    _blank: list[str] = field(default_factory=list, repr=False, compare=False)
     _save_repro: Callable[[str], None] | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._errors import OptionError
-from .._validation import CannotRun
+from .._validation import CPU, CannotRun, open_session
 from ._arrays import numpy_type
 from ._runner import ModelFile, Run, Runner, Values
 
-_CPU = "CPUExecutionProvider"
-_FATAL_ONLY = 4
 # ONNX's numbers for the types that numpy lacks, and that therefore cross as bytes.
 _RAW_TYPES = {
     "bfloat16": 16,
@@ -30,7 +28,7 @@ class OnnxRuntime(Runner):
 
         self.name = name
         self._is_optimized = False
-        self._provider = _CPU
+        self._provider = CPU
         providers = {_short(full): full for full in onnxruntime.get_available_providers()}
         for setting in settings:
             if setting.lower() in ("optimized", "optimised"):
@@ -44,16 +42,7 @@ class OnnxRuntime(Runner):
                 )
 
     def _prepare(self, model: ModelFile) -> Run:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
-        if not self._is_optimized:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Two models are loaded at once, and share the memory and the cores.
-        options.enable_cpu_mem_arena = False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        session = onnxruntime.InferenceSession(model.path, options, providers=[self._provider])
+        session = open_session(model.path, self._provider, self._is_optimized)
         # Its silent retreat to the CPU would compare the CPU with itself.
         session.disable_fallback()
         if self._provider not in session.get_providers():

@@ -16,7 +16,7 @@ from .._validation import tolerances
 from ._inputs import input_sets
 from ._interfaces import Interface
 from ._locating import Locator
-from ._measuring import INFINITE, Tolerance, judge
+from ._measuring import INFINITE, Tolerance, is_blank, judge
 from ._randomness import RANDOM_WORDS, OnlyRandomError, find_draws, without_draws
 from ._repro import Repro
 from ._results import Comparison, Divergence, Row
@@ -143,10 +143,24 @@ class _Search:
         if result.matches and self.request.trace and not result.values:
             result.values = self._trace(self.runs[0]).rows()
         self._add_outputs(result)
+        self._note_blank_outputs(result)
         result.notes = list(dict.fromkeys([*self.interface.notes, *self.notes]))
         differing = [index for index, run in enumerate(self.runs) if run.excess > 1]
         result.summary = summarize(result, details, differing)
         return result
+
+    def _note_blank_outputs(self, result: Comparison) -> None:
+        """Almost any two models agree on an output that holds no number."""
+        result._blank = [
+            row.name
+            for row in result.outputs
+            if not row.differs and all(is_blank(run.expected[row.name]) for run in self.runs)
+        ]
+        if result._blank:
+            self.notes.append(
+                f"Every run leaves {quoted(result._blank)} empty or all NaN in both models, which"
+                " shows little. Other inputs may show more."
+            )
 
     def _differing(self) -> list[_Run]:
         """The worst comes first, since it shows the fault most clearly."""

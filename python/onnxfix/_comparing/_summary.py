@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ._results import Comparison, Divergence, Row
 from ._runner import quoted
 
@@ -12,8 +14,11 @@ def error_of(row: Row) -> str:
     return row.problem or f"differs by up to {row.abs_error:.3g} (relative {row.rel_error:.2g})"
 
 
-def _shapes(shapes: dict[str, tuple[int, ...]]) -> str:
-    return ", ".join(f"{name} {list(shape)}" for name, shape in list(shapes.items())[:4])
+def _input(name: str, value: Any) -> str:
+    """A single bool or count is more likely to matter by its value than by its shape."""
+    if getattr(value, "size", 0) == 1 and value.dtype.kind in "biu":
+        return f"{name} = {value.item()}"
+    return f"{name} {list(getattr(value, 'shape', ()))}"
 
 
 def _about(first: Divergence) -> list[str]:
@@ -42,8 +47,8 @@ def summarize(result: Comparison, details: list[str], differing_runs: list[int])
         return [f"{both} match on {runs}; the largest error is {result.max_error:.3g}."]
     sentences = [f"{both} differ on {len(differing_runs)} of {runs}."]
     if len(differing_runs) < count:
-        run = result.first.run if result.first else differing_runs[0]
-        sentences.append(f"They differ with {_shapes(result.input_shapes[run])}.")
+        inputs = (_input(*feed) for feed in list(result._feeds.items())[:4])
+        sentences.append(f"They differ with {', '.join(inputs)}.")
     wrong = [row for row in result.outputs if row.differs]
     sentences += [f"Output '{row.name}' {error_of(row)}." for row in wrong[:3]]
     if len(wrong) > 3:
