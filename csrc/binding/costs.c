@@ -13,6 +13,7 @@ static PyObject *convert_weight(const void *item) {
 static void run_measure_weights(onnxfix_model *model, const void *result) {
     Weights weights = list_weights(&model->document);
     long long file = file_bytes(&model->document), external = external_bytes(&model->document);
+    hold_gil(model);
     *(PyObject **)result =
         Py_BuildValue("(NLL)", LIST_OF_VEC(weights, convert_weight), file, external);
 }
@@ -22,7 +23,7 @@ static PyObject *measure_weights(PyObject *module, PyObject *args) {
     Handle *handle;
     PyObject *result = NULL;
     if (PyArg_ParseTuple(args, "O&", to_handle, &handle))
-        handle_run_locked(handle, run_measure_weights, (const void *)&result);
+        handle_run(handle, NULL, run_measure_weights, (const void *)&result);
     return result;
 }
 
@@ -68,6 +69,7 @@ static bool are_numbers(Costs costs) {
 
 static void run_count_costs(onnxfix_model *model, const void *argument) {
     Request *request = (Request *)argument;
+    hold_gil(model);
     Py_ssize_t count = PyTuple_Size(request->settings);
     const char **settings = NEW_ARRAY(&model->work, const char *, count + 1);
     for (Py_ssize_t i = 0; i < count; i++) {
@@ -75,6 +77,7 @@ static void run_count_costs(onnxfix_model *model, const void *argument) {
         if (!settings[i])
             return;
     }
+    release_gil(model);
     Options options = parse_options(&model->work, settings);
     Ir *ir = model_open(model);
     set_input_shapes(ir, options.input_shapes.items, options.input_shapes.count);
@@ -82,6 +85,7 @@ static void run_count_costs(onnxfix_model *model, const void *argument) {
     Costs general = graph_costs(ir->graph);
     AssumedSizes assumed = are_numbers(general) ? (AssumedSizes){0} : infer_at_typical_sizes(ir);
     Costs typical = assumed.count ? graph_costs(ir->graph) : (Costs){0};
+    hold_gil(model);
     request->result = Py_BuildValue("(NNN)", convert_costs(&general), convert_costs(&typical),
                                     LIST_OF_VEC(assumed, convert_assumed_size));
 }
@@ -91,7 +95,7 @@ static PyObject *count_costs(PyObject *module, PyObject *args) {
     Handle *handle;
     Request request = {0};
     if (PyArg_ParseTuple(args, "O&O!", to_handle, &handle, &PyTuple_Type, &request.settings))
-        handle_run_locked(handle, run_count_costs, &request);
+        handle_run(handle, NULL, run_count_costs, &request);
     return request.result;
 }
 

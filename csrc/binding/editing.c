@@ -86,10 +86,19 @@ typedef struct Call {
     PyObject *arguments, *result;
 } Call;
 
+static void commit(const Request *request) {
+    release_gil_if_long(request->model);
+    editor_commit(request->editor);
+    hold_gil(request->model);
+}
+
 static void run_request(onnxfix_model *model, const void *argument) {
     Call *call = (Call *)argument;
+    if (!model->editor)
+        release_gil(model);
     Editor *editor = model_editor(model);
-    Request request = {editor, &model->scratch, model->generation, call->arguments, 0};
+    hold_gil(model);
+    Request request = {model, editor, &model->scratch, model->generation, call->arguments, 0};
     if (call->kind->answer) {
         call->result = call->kind->answer(&request);
         return;
@@ -98,7 +107,7 @@ static void run_request(onnxfix_model *model, const void *argument) {
     REMEMBER(editor->ir, editor->is_changed);
     editor->is_changed = true;
     uint64_t number = call->kind->apply(&request);
-    editor_commit(editor);
+    commit(&request);
     call->result = PyLong_FromUnsignedLongLong(number);
 }
 
@@ -110,7 +119,7 @@ static PyObject *begin_transaction(Request *request) {
 /* Where the check fails, the transaction stays open until it is rolled back. */
 static PyObject *commit_transaction(Request *request) {
     if (request->editor->marks.count)
-        editor_commit(request->editor);
+        commit(request);
     return Py_BuildValue("");
 }
 

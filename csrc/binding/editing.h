@@ -9,10 +9,11 @@
 #include "surgery/edit.h"
 
 typedef onnxfix_status (*Runner)(onnxfix_model *model, Operation operation, const void *argument);
-/* Keeps the GIL. False means that an exception is set. */
+/* Starts with the GIL. False means that an exception is set. */
 bool handle_run_through(Handle *self, Runner runner, Operation operation, const void *argument);
 
 typedef struct Request {
+    const onnxfix_model *model;
     Editor *editor;
     Arena *scratch;
     uint32_t generation;

@@ -76,6 +76,8 @@ int take_dtype(Request *request) {
     REFUSE(request->editor, "ONNX has no element type '%s'", name);
 }
 
+enum { LONG_COPY_BYTES = 1 << 20 };
+
 /* The element type, the sizes, and bytes or a list of strings. */
 static Tensor *take_tensor(Request *request) {
     TensorSpace space = request->editor->ir->space;
@@ -93,7 +95,10 @@ static Tensor *take_tensor(Request *request) {
     } else {
         ProtobufCBinaryData bytes = as_bytes(request, data);
         proto->has_blob = true;
+        if (bytes.len >= LONG_COPY_BYTES)
+            release_gil(request->model);
         proto->blob = store_keep(space.store, bytes.data, bytes.len, FIELD_RAW_DATA);
+        hold_gil(request->model);
     }
     Tensor *tensor = tensor_from_proto(space, proto);
     if (tensor->problem)

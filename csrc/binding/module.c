@@ -4,11 +4,33 @@
 static PyObject *handle_type;
 static PyObject *failure; /* raised with (status, message) */
 
+static Handle *handle_of(const onnxfix_model *model) {
+    return model->trap.progress_user;
+}
+
+void release_gil(const onnxfix_model *model) {
+    Handle *self = handle_of(model);
+    if (!self->thread)
+        self->thread = PyEval_SaveThread();
+}
+
+void release_gil_if_long(const onnxfix_model *model) {
+    handle_of(model)->may_release = true;
+}
+
+void hold_gil(const onnxfix_model *model) {
+    Handle *self = handle_of(model);
+    if (self->thread)
+        PyEval_RestoreThread(self->thread);
+    self->thread = NULL;
+    self->may_release = false;
+}
+
 static int on_progress(void *user, const char *stage, size_t done, size_t total) {
     Handle *self = user;
-    if (!self->thread)
+    if (!self->thread && !self->may_release)
         return 0;
-    PyEval_RestoreThread(self->thread);
+    hold_gil(self->model);
     bool cancelled = PyErr_CheckSignals() < 0;
     if (!cancelled && self->progress && self->progress != Py_None) {
         PyObject *result = PyObject_CallFunction(
@@ -16,7 +38,7 @@ static int on_progress(void *user, const char *stage, size_t done, size_t total)
         cancelled = !result;
         Py_XDECREF(result);
     }
-    self->thread = PyEval_SaveThread();
+    release_gil(self->model);
     return cancelled;
 }
 
@@ -32,7 +54,7 @@ static bool begin(Handle *self, PyObject *progress) {
         return false;
     self->busy = true;
     self->progress = progress;
-    self->thread = PyEval_SaveThread();
+    release_gil(self->model);
     return true;
 }
 
@@ -50,8 +72,7 @@ static bool succeeded(const Handle *self, onnxfix_status status) {
 }
 
 static bool end(Handle *self, onnxfix_status status) {
-    PyEval_RestoreThread(self->thread);
-    self->thread = NULL;
+    hold_gil(self->model);
     self->progress = NULL;
     loans_return(&self->loans);
     self->busy = false;
@@ -75,13 +96,7 @@ bool handle_run_through(Handle *self, Runner runner, Operation operation, const 
     if (!is_idle(self))
         return false;
     self->busy = true;
-    onnxfix_status status = runner(self->model, operation, argument);
-    self->busy = false;
-    return succeeded(self, status);
-}
-
-bool handle_run_locked(Handle *self, Operation operation, const void *argument) {
-    return handle_run_through(self, model_run, operation, argument);
+    return end(self, runner(self->model, operation, argument));
 }
 
 static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
@@ -99,8 +114,14 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 }
 
 static void release(Handle *self) {
-    onnxfix_free(self->model);
+    onnxfix_model *model = self->model;
     self->model = NULL;
+    if (model) {
+        /* Closing a file that has been replaced frees its blocks, which can take seconds. */
+        PyThreadState *thread = PyEval_SaveThread();
+        onnxfix_free(model);
+        PyEval_RestoreThread(thread);
+    }
     Py_CLEAR(self->bytes);
     loans_close(&self->loans);
 }
@@ -233,17 +254,19 @@ static PyObject *handle_to_bytes(PyObject *object, PyObject *unused) {
 
 static void run_summarize(onnxfix_model *model, const void *result) {
     Summary summary = summarize(&model->document);
+    hold_gil(model);
     *(PyObject **)result = summary_to_python(model->document.proto, &summary);
 }
 
 static void run_outline(onnxfix_model *model, const void *result) {
     Text outline = document_outline(&model->document);
+    hold_gil(model);
     *(PyObject **)result = PyBytes_FromStringAndSize(outline.data, (Py_ssize_t)outline.length);
 }
 
 static PyObject *describe(Handle *self, Operation operation) {
     PyObject *result = NULL;
-    handle_run_locked(self, operation, (const void *)&result);
+    handle_run(self, NULL, operation, (const void *)&result);
     return result;
 }
 

@@ -60,10 +60,12 @@ static TrialInput *read_trials(Arena *arena, PyObject *tuple, size_t count) {
 
 static void run_survey(onnxfix_model *model, const void *argument) {
     const Request *request = argument;
+    hold_gil(model);
     size_t count = (size_t)PyTuple_Size(request->trials);
     const TrialInput *trials = read_trials(&model->work, request->trials, count);
     if (!trials)
         return;
+    release_gil(model);
     Ir *ir = model_open(model);
     infer_trial(ir, trials, count);
     Verdict verdict = judge_trial(ir);
@@ -71,6 +73,7 @@ static void run_survey(onnxfix_model *model, const void *argument) {
     for (size_t i = 0; i < ir->graph->inputs.count; i++)
         rows[i] = (InputRow){ir->graph->inputs.items[i], input_range(ir->graph->inputs.items[i])};
 
+    hold_gil(model);
     *request->result = Py_BuildValue(
         "(NLNdN)", PyBool_FromLong(!verdict.node), (long long)verdict.progress,
         list_of(verdict.sizes.items, verdict.sizes.count, sizeof(int64_t), int_to_python),
@@ -84,7 +87,7 @@ static PyObject *survey_inputs(PyObject *module, PyObject *arguments) {
     Request request = {.result = &result};
     if (!PyArg_ParseTuple(arguments, "O&O!", to_handle, &handle, &PyTuple_Type, &request.trials))
         return NULL;
-    return handle_run_locked(handle, run_survey, &request) ? result : NULL;
+    return handle_run(handle, NULL, run_survey, &request) ? result : NULL;
 }
 
 PyMethodDef ranges_functions[] = {{"survey_inputs", survey_inputs, METH_VARARGS, NULL}, {0}};
