@@ -72,7 +72,7 @@ void check_edits(Editor *editor) {
         if (is_incomplete_output(output) && !node_record(editor, exit)->ports[i].was_incomplete)
             REFUSE(editor,
                    "the output '%s' would have no known %s; state it, or that of the value where "
-                   "it is lost, with declare(dtype, shape)",
+                   "it is lost, with declare(dtype, shape) or a new node's types=[(dtype, shape)]",
                    value_label(output), output->type.dtype ? "rank" : "type");
     }
 }

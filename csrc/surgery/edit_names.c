@@ -144,7 +144,8 @@ const char *free_value_name(Editor *editor, const char *stem) {
 
 void rename_node(Editor *editor, Node *node, const char *name) {
     const Node *other = find_node(editor, node->graph, name);
-    if (other == node)
+    /* A file may give several nodes or values one name, and each may keep it. */
+    if (other && same_string(node->proto->name, name))
         return;
     if (other)
         REFUSE(editor, "the name '%s' is taken by a %s node", name, node_op_text(other));
@@ -177,7 +178,7 @@ bool is_named_elsewhere(const Value *value) {
 
 void rename_value(Editor *editor, Value *value, const char *name) {
     const Value *other = find_bearer(editor, value->graph, name);
-    if (other == value)
+    if (other && same_string(value_label(value), name))
         return;
     if (is_blank(name))
         REFUSE(editor, "a value needs a name");

@@ -129,6 +129,63 @@ def test_outputs_keep_their_names(options):
     assert (model.inputs[0].name, model.outputs) == ("x", [("y", "float32", ("n", 3))])
 
 
+def test_a_replacement_keeps_the_places_of_omitted_outputs():
+    text = '(float[2, 3] x) => (float[2, 1] y) { n, "", y = LayerNormalization(x, w) }'
+    model = onnxfix.load(parse(text, w=(3,)))
+    model.graph.replace("n", "LayerNormalization", attributes={"epsilon": 1})
+    assert_close(result(model), 1 / np.sqrt(X.var(1, keepdims=True) + 1))
+
+
+def test_only_a_standard_replacement_drops_unused_outputs():
+    graph = onnxfix.load(parse("(float[3] x) => (float[3] y) { y, mask = Dropout(x) }")).graph
+    assert [value.name for value in graph.replace("y", "acme::Drop").outputs] == ["y", "mask"]
+    assert [value.name for value in graph.replace("Drop", "Identity").outputs] == ["y"]
+
+
+def test_names_of_outputs_that_are_given_hold():
+    model, graph = chain()
+    graph.replace("a", "Abs", outputs=["a"])
+    graph.replace("y", "Identity", outputs=["scores"])
+    graph.insert_after("scores", "Exp", outputs=["odds"])
+    assert [node.output for node in saved(model).graph.node] == [["a"], ["b"], ["scores"], ["odds"]]
+    assert_close(result(model), np.exp(np.abs(X) + np.float32([1, 2, 3])))
+    with pytest.raises(EditError, match="'b' is taken"):
+        graph.replace("Abs", "Neg", outputs=["b"])
+
+
+def test_a_name_may_stand_for_a_handle():
+    model, graph = chain()
+    assert graph.find(op=["Neg", "R*"], name=["a", "b"]) == [graph.node("a")]
+    plugin = graph.add_node("acme::Op", ["a", "", "w"])
+    assert plugin.inputs == (graph.value("a"), None, graph.value("w"))
+    graph.remove("Op")
+    graph.node("b").set_input(0, "x")
+    graph.outputs = ["a", "y"]
+    graph.value("w").replace_uses("a")
+    graph.bypass("b", -1)
+    assert_close(run(saved(model), {"x": X}), [np.maximum(X, 0), -np.maximum(X, 0)])
+    with pytest.raises(onnxfix.OptionError, match="no value is named 'nothing'"):
+        graph.add_node("acme::Op", ["nothing"])
+
+
+def test_attributes_are_updated_together():
+    text = "(float[1, 1, 4] x) => (float[1, 1, n] y) { y = MaxPool<kernel_shape = [2]>(x) }"
+    attributes = onnxfix.load(parse(text)).graph.nodes[0].attributes
+    attributes.update(strides=[2])
+    for refused in (lambda: attributes.update(strides=[1], nothing=1), attributes.clear):
+        with pytest.raises(EditError):
+            refused()
+    assert attributes == {"kernel_shape": [2], "strides": [2]}
+
+
+def test_a_node_may_keep_a_name_that_it_shares():
+    graph = onnxfix.load(
+        parse("(float[3] x) => (float[3] y) { [n] a = Abs(x) [n] y = Neg(a) }")
+    ).graph
+    graph.nodes[1].name = "n"
+    assert [node.name for node in graph.nodes] == ["n", "n"]
+
+
 def test_inputs_weights_and_dead_code():
     model, graph = chain()
     weight = graph.value("w")
@@ -289,6 +346,37 @@ def test_handles_last_until_their_model_is_rewritten(tmp_path):
     with pytest.raises(StaleHandleError, match="closed"), graph.transaction():
         model.close()
     assert repr(node) == "<stale Node>"
+
+
+REWRITES = {
+    "fix": lambda model: model.fix(opset=13),
+    "cut": lambda model: model.cut(outputs="b"),
+    "retype": lambda model: model.retype("x", "float16"),
+    "close": lambda model: model.close(),
+}
+
+
+@pytest.mark.parametrize("rewrite", REWRITES)
+def test_handles_go_stale_while_another_thread_edits(rewrite):
+    model, graph = chain()
+    value, node = graph.value("a"), graph.node("b")
+    started, errors = threading.Event(), []
+
+    def work():
+        try:
+            while True:
+                graph.insert_after(value, "Abs")
+                started.set()
+        except Exception as error:
+            errors.append(type(error))
+            started.set()
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    started.wait()
+    REWRITES[rewrite](model)
+    thread.join(60)
+    assert (errors, repr(node)) == ([StaleHandleError], "<stale Node>")
 
 
 def test_the_core_trusts_no_number():

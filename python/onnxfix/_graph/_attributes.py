@@ -6,7 +6,7 @@ from collections.abc import MutableMapping
 
 from . import _tensors
 from ._graphs import Graph
-from ._handle import decode, encode
+from ._handle import Transaction, decode, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ _NAME_A_DTYPE = ("to", "dtype", "output_dtype", "output_datatype", "stash_type")
 def _describe(content: Any, expected: int) -> tuple[Any, ...]:
     """The attribute's type, and then its content as the core takes it."""
     is_array = _tensors.is_array(content)
-    if expected == _TENSOR or (is_array and not expected and getattr(content, "ndim", 1)):
+    is_scalar = getattr(content, "ndim", None) == 0
+    if expected == _TENSOR or (is_array and not expected and not is_scalar):
         return (_TENSOR, *_tensors.from_python(content))
     shape, items = _tensors.flatten(content.tolist() if is_array else content)
     if len(shape) > 1:
@@ -73,6 +74,16 @@ class Attributes(MutableMapping["str", "Any"]):
         if name not in self:
             raise KeyError(name)
         self._node._ask("set_attribute", encode(name), 0, None)
+
+    def update(self, *mappings: Any, **contents: Any) -> None:
+        """All or none are set, and the node need be valid only with all."""
+        with Transaction(self._node):
+            super().update(*mappings, **contents)
+
+    def clear(self) -> None:
+        with Transaction(self._node):
+            for name in list(self):
+                del self[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._node._ask("attribute_names")

@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from ._values import Value
 
 
-def _matches(text: str, pattern: str | None) -> bool:
-    if pattern is None or text == pattern:
+def _listed(items: Any) -> list[Any]:
+    """One handle or name stands for a list of one."""
+    return [items] if isinstance(items, (str, Handle)) else list(items)
+
+
+def _matches(text: str, pattern: str) -> bool:
+    if text == pattern:
         return True
     if not any(sign in pattern for sign in "*?["):
         return False
@@ -32,10 +37,10 @@ def _turn(operand: Any) -> int:
     return 1 if _tensors.natural_dtype(_tensors.flatten(operand)[1]) == "float32" else 2
 
 
-def _boundary(nodes: Sequence[Node]) -> tuple[list[Value | None], list[Value]]:
+def _boundary(nodes: Sequence[Node]) -> tuple[list[Value | None], list[Value | None]]:
     """What a group of nodes reads from outside, and what the outside reads from it."""
     if len(nodes) == 1:
-        return [*nodes[0].inputs, *nodes[0].captures], [v for v in nodes[0].outputs if v]
+        return [*nodes[0].inputs, *nodes[0].captures], [*nodes[0].outputs]
     inside = {*nodes, *(n for node in nodes for body in node.subgraphs for n in body.find())}
     read = (value for node in nodes for value in (*node.inputs, *node.captures) if value)
     made = [value for node in nodes for value in node.outputs if value]
@@ -45,6 +50,14 @@ def _boundary(nodes: Sequence[Node]) -> tuple[list[Value | None], list[Value]]:
     )
 
 
+def _is_used(value: Value | None) -> bool:
+    return value is not None and (bool(value.users) or value in value.graph.outputs)
+
+
+def _output_names(outputs: int | Sequence[str | None]) -> list[str | None]:
+    return [None] * outputs if isinstance(outputs, int) else _listed(outputs)
+
+
 class Graph(Handle):
     """Sorted nodes with their inputs and outputs. `Model.graph` is the main one."""
 
@@ -52,6 +65,23 @@ class Graph(Handle):
 
     def _values(self, request: str) -> tuple[Value, ...]:
         return tuple(_values.Value(self._model, number) for number in self._ask(request))
+
+    def _as_value(self, value: Value | str) -> Value:
+        if isinstance(value, str):
+            return self.value(value)
+        self._number_of(value, _values.Value)
+        return value
+
+    def _as_node(self, node: Node | str) -> Node:
+        if isinstance(node, str):
+            return self.node(node)
+        self._number_of(node, _nodes.Node)
+        return node
+
+    def _as_operand(self, operand: Any) -> Any:
+        """A Value, None for an omitted one, or else the data of a constant."""
+        is_reference = isinstance(operand, (str, Handle))
+        return (self._as_value(operand) if operand else None) if is_reference else operand
 
     @property
     def owner(self) -> Node | None:
@@ -78,8 +108,8 @@ class Graph(Handle):
         return self._values("graph_outputs")
 
     @outputs.setter
-    def outputs(self, values: Iterable[Value]) -> None:
-        self._ask("set_outputs", [self._number_of(value, _values.Value) for value in values])
+    def outputs(self, values: Iterable[Value | str]) -> None:
+        self._ask("set_outputs", [self._as_value(value)._number for value in _listed(values)])
 
     def node(self, name: str) -> Node:
         """The node of this name, here or else in another graph of the model."""
@@ -89,18 +119,22 @@ class Graph(Handle):
         """The value of this name, here or else in another graph of the model."""
         return _values.Value(self._model, self._ask("value_named", encode(name)))
 
-    def find(self, op: str | None = None, name: str | None = None) -> list[Node]:
-        """The matching nodes in order, with those of subgraphs. Both arguments may be globs.
+    def find(
+        self, op: str | Iterable[str] | None = None, name: str | Iterable[str] | None = None
+    ) -> list[Node]:
+        """The matching nodes in order, with those of subgraphs. Each argument is a glob or several.
 
         `op` is an operator's name, alone or as "domain::Name".
         """
+        ops, names = (None if given is None else _listed(given) for given in (op, name))
         found = []
         with self._model._lock:
             for number in self._ask("nodes", True):
                 label, kind, domain, _ = self._request("node", number)
-                if op is not None and "::" in op:
-                    kind = f"{domain}::{kind}"
-                if _matches(kind, op) and _matches(label, name):
+                has_op = ops is None or any(
+                    _matches(f"{domain}::{kind}" if "::" in glob else kind, glob) for glob in ops
+                )
+                if has_op and (names is None or any(_matches(label, glob) for glob in names)):
                     found.append(_nodes.Node(self._model, number))
         return found
 
@@ -116,7 +150,7 @@ class Graph(Handle):
         attributes: Mapping[str, Any] | None = None,
         *,
         name: str | None = None,
-        outputs: int | Sequence[str] = 1,
+        outputs: int | Sequence[str | None] = 1,
         types: Sequence[tuple[object, Any] | None] = (),
         version: int | None = None,
     ) -> Node:
@@ -126,21 +160,17 @@ class Graph(Handle):
         `types` gives them each a `(dtype, shape)`. A new domain is imported at `version`, or 1.
         """
         domain, _, kind = encode(op).rpartition(b"::")
-        if isinstance(outputs, str):
-            outputs = [outputs]
-        names = [None] * outputs if isinstance(outputs, int) else [encode(n) for n in outputs]
+        names = [None if each is None else encode(each) for each in _output_names(outputs)]
         if len(types) > len(names) or (version is not None and version < 1):
             raise self._error(f"{op} needs a version above 0, and no more types than outputs")
-        numbers = [
-            self._number_of(v, _values.Value) if isinstance(v, Handle) else None for v in inputs
-        ]
+        inputs = [self._as_operand(operand) for operand in _listed(inputs)]
+        numbers = [value._number if isinstance(value, Handle) else None for value in inputs]
         data = [i for i, v in enumerate(inputs) if v is not None and numbers[i] is None]
         label = None if name is None else encode(name)
         with Transaction(self):
             number = self._ask("add_node", domain, kind, label, version or 0, numbers, names)
             node = _nodes.Node(self._model, number)
-            for key, content in (attributes or {}).items():
-                node.attributes[key] = content
+            node.attributes.update(attributes or {})
             for index in sorted(data, key=lambda index: _turn(inputs[index])):
                 node.set_input(index, inputs[index])
             for output, stated in zip(node.outputs, types):
@@ -150,7 +180,7 @@ class Graph(Handle):
 
     def insert_after(
         self,
-        value: Value,
+        value: Value | str,
         op: str,
         inputs: Sequence[Any] = (),
         attributes: Mapping[str, Any] | None = None,
@@ -158,16 +188,21 @@ class Graph(Handle):
     ) -> Node:
         """Put a node between `value` and all its users. `inputs` are the node's further inputs."""
         with Transaction(self):
-            self._number_of(value, _values.Value)
-            node = value.graph.add_node(op, [value, *inputs], attributes, **options)
-            if not node.outputs or not node.outputs[0]:
+            value = self._as_value(value)
+            node = value.graph.add_node(op, [value, *_listed(inputs)], attributes, **options)
+            result = node.outputs[0] if node.outputs else None
+            if result is None:
                 raise self._error(f"{op} needs an output to stand in for {value.name!r}")
-            value.replace_uses(node.outputs[0])
+            old_name, new_name = value.name, result.name
+            value.replace_uses(result)
+            if _output_names(options.get("outputs", 1))[0] and result.name != new_name:
+                result.name = new_name
+                value.name = old_name
         return node
 
     def replace(
         self,
-        nodes: Node | Iterable[Node],
+        nodes: Node | str | Iterable[Node | str],
         op: str,
         inputs: Sequence[Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
@@ -178,44 +213,55 @@ class Graph(Handle):
         By default it reads what they read from outside, in the order of `nodes`. Its outputs take
         over those that are used outside, with their names, and their types if it infers none.
         """
-        old = [nodes] if isinstance(nodes, Handle) else list(dict.fromkeys(nodes))
         with Transaction(self):
-            numbers = [self._number_of(node, _nodes.Node) for node in old]
+            old = list(dict.fromkeys(map(self._as_node, _listed(nodes))))
             if len({node.graph for node in old}) != 1:
                 raise self._error("replace needs one or more nodes of a single graph")
             read, made = _boundary(old)
-            facts = [(value.name, value.dtype, value.shape) for value in made]
+            # Such as the mask of a Dropout, which another standard operator has no place for.
+            while "::" not in op and op != old[0].op and len(made) > 1 and not _is_used(made[-1]):
+                made.pop()
+            names = _output_names(options.pop("outputs", [None if v else "" for v in made] or 1))
             name = options.pop("name", None)
-            options.setdefault("outputs", len(made) or 1)
-            inputs = read if inputs is None else inputs
-            node = old[0].graph.add_node(op, inputs, attributes, **options)
-            pairs = [row for row in zip(made, node.outputs, facts) if row[1]]
-            for before, after, (_, dtype, shape) in pairs:
-                if after.dtype is None and dtype and node.domain:
-                    after.declare(dtype, shape)
-                before.replace_uses(after)
-            self._request("remove", numbers)
-            if isinstance(options["outputs"], int):
-                for _, after, (label, _, _) in pairs:
-                    after._take_name(label)
+            # The new names may be the old ones, which are free only at the end.
+            slots = ["" if each == "" else None for each in names]
+            node = old[0].graph.add_node(
+                op, read if inputs is None else inputs, attributes, outputs=slots, **options
+            )
+            inherited = {}
+            for before, after in zip(made, node.outputs):
+                if before and after:
+                    inherited[after] = before.name
+                    if after.dtype is None and before.dtype and node.domain:
+                        after.declare(before.dtype, before.shape)
+            for before, after in zip(made, node.outputs):
+                if before and after:
+                    before.replace_uses(after)
+            self.remove(*old)
+            for after, given in zip(node.outputs, names):
+                if after and given:
+                    after.name = given
+                elif after and after in inherited:
+                    after._take_name(inherited[after])
             if name is not None:
                 node.name = name
         return node
 
-    def bypass(self, node: Node, index: int = 0) -> None:
+    def bypass(self, node: Node | str, index: int = 0) -> None:
         """Remove a node, and make the users of its first output read its input `index`."""
         with Transaction(self):
-            self._number_of(node, _nodes.Node)
-            source = dict(enumerate(node.inputs)).get(index)
+            node = self._as_node(node)
+            inputs = node.inputs
+            source = inputs[index] if -len(inputs) <= index < len(inputs) else None
             if source is None:
                 raise self._error(f"node {node.name!r} ({node.op}) has no input {index}")
             if node.outputs and node.outputs[0]:
                 node.outputs[0].replace_uses(source)
             self.remove(node)
 
-    def remove(self, *nodes: Node) -> None:
+    def remove(self, *nodes: Node | str) -> None:
         """Remove nodes whose outputs nothing else uses."""
-        self._request("remove", [self._number_of(node, _nodes.Node) for node in nodes])
+        self._request("remove", [self._as_node(node)._number for node in nodes])
 
     def remove_unused(self) -> None:
         """Remove the nodes and constants that no output depends on. Inputs stay."""
@@ -231,9 +277,9 @@ class Graph(Handle):
         number = self._ask("add_input", encode(name), *_tensors.describe_type(dtype, shape))
         return _values.Value(self._model, number)
 
-    def remove_input(self, value: Value) -> None:
+    def remove_input(self, value: Value | str) -> None:
         """Remove an input that nothing uses."""
-        self._request("remove_input", self._number_of(value, _values.Value))
+        self._request("remove_input", self._as_value(value)._number)
 
     def _describe(self) -> str:
         return f"{self._ask('graph')[0]!r}: {len(self._ask('nodes', False))} nodes"

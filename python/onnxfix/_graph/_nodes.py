@@ -84,12 +84,13 @@ class Node(Handle):
         return tuple(_values.Value(self._model, n) for n in dict.fromkeys(self._ask("captures")))
 
     def set_input(self, index: int, value: Any) -> None:
-        """Read a Value, or a new constant made of an array, number or list. None omits it."""
+        """Read a Value or name, or a new constant of an array, number or list. None omits it."""
         with Transaction(self):
+            value = self.graph._as_operand(value)
             if index < 0:
                 index += len(self._ask("inputs"))
             if value is None or isinstance(value, Handle):
-                number = None if value is None else self._number_of(value, _values.Value)
+                number = None if value is None else value._number
             else:
                 allowed = self._ask("input_dtypes", index)
                 try:

@@ -71,12 +71,12 @@ class Value(Handle):
         dtype = None if _tensors.is_array(data) else self.dtype
         self._ask("set_constant", *_tensors.from_python(data, dtype))
 
-    def replace_uses(self, new: Value) -> None:
+    def replace_uses(self, new: Value | str) -> None:
         """Make its users read `new`, except those that `new` is computed from.
 
         If it is an output of the model, `new` or an Identity of it takes over that name.
         """
-        self._ask("replace_uses", self._number_of(new, Value))
+        self._ask("replace_uses", self.graph._as_value(new)._number)
 
     def declare(self, dtype: object, shape: Sequence[int | str | None] | None = None) -> None:
         """State a type that cannot be inferred, such as a plugin's, or change an input's."""
