@@ -3,8 +3,6 @@
 
 #include "targets/target.h"
 
-/* "'a', 'b' and 'c'". The end of a long list is only counted. */
-const char *quote_names(Arena *arena, Names names, const char *conjunction);
 /* "; did you mean 'a' or 'b'?", or "" if no candidate is close. */
 const char *suggest_names(Arena *arena, const char *typed, Names candidates);
 

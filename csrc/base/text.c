@@ -56,3 +56,16 @@ bool parse_count(const char *string, int64_t *number) {
     *number = value;
     return true;
 }
+
+const char *quote_names(Arena *arena, Names names, const char *conjunction) {
+    enum { SHOWN = 8 };
+    Text text = {.arena = arena};
+    for (size_t i = 0; i < names.count && i < SHOWN; i++) {
+        if (i)
+            text_add(&text, i + 1 < names.count ? ", " : arena_format(arena, " %s ", conjunction));
+        TEXT_FORMAT(&text, "'%s'", names.items[i]);
+    }
+    if (names.count > SHOWN)
+        TEXT_FORMAT(&text, " %s %zu more", conjunction, names.count - SHOWN);
+    return text_string(&text);
+}

@@ -20,6 +20,11 @@ const char *text_string(const Text *text);
 
 #define TEXT_FORMAT(text, ...) text_add(text, arena_format((text)->arena, __VA_ARGS__))
 
+typedef VEC(const char *) Names;
+
+/* "'a', 'b' and 'c'". The end of a long list is only counted. */
+const char *quote_names(Arena *arena, Names names, const char *conjunction);
+
 static inline bool same_string(const char *a, const char *b) {
     return strcmp(a ? a : "", b ? b : "") == 0;
 }

@@ -1,6 +1,8 @@
 /* MAX_EXPRESSION_SIZE bounds the recursion here. */
 #include "ir/dim_leaves.h"
 
+#include <math.h>
+
 #include "ir/dim_internal.h"
 
 typedef bool (*LeafTest)(void *user, Atom *leaf, DimPool *pool);
@@ -50,6 +52,29 @@ bool dim_mentions(Dim dim, Dim leaf) {
 bool dim_is_unnamed(Dim leaf) {
     const Atom *atom = dim_atom(leaf);
     return atom && atom->kind == ATOM_INPUT && !atom->name;
+}
+
+static double evaluate_atom(const Atom *atom, double size) {
+    double result = atom->count ? dim_evaluate(atom->operands[0], size) : size;
+    for (int i = 1; i < atom->count; i++) {
+        double operand = dim_evaluate(atom->operands[i], size);
+        if (atom->kind == ATOM_DIV)
+            result = operand != 0 ? floor(result / operand) : NAN;
+        else
+            result = atom->kind == ATOM_MIN ? fmin(result, operand) : fmax(result, operand);
+    }
+    return result;
+}
+
+double dim_evaluate(Dim dim, double size) {
+    double sum = (double)dim->constant;
+    for (int i = 0; i < dim->count; i++) {
+        double product = (double)dim->terms[i].coefficient;
+        for (int j = 0; j < dim->terms[i].monomial->degree; j++)
+            product *= evaluate_atom(dim->terms[i].monomial->atoms[j], size);
+        sum += product;
+    }
+    return sum;
 }
 
 int dim_complexity(Dim dim) {

@@ -12,8 +12,10 @@ static const ProtobufCBinaryData *metadata(const Pb__Node *origin, const char *k
     return NULL;
 }
 
+/* That of torch or of onnxfix/torch, before or after `fix` has made it relative. */
 static bool is_library_frame(const char *path) {
-    return strstr(path, "/torch/") || strstr(path, "/onnxfix/torch/") || path[0] == '<';
+    return after_prefix(path, "torch/") || strstr(path, "/torch/") || strstr(path, "\\torch\\") ||
+           path[0] == '<';
 }
 
 /* `File "path", line 12` on the torch.export path; `path(12): function` from TorchScript. */

@@ -964,7 +964,7 @@ const ProtobufCMessageDescriptor pb__operator_set__descriptor =
   (ProtobufCMessageInit) pb__operator_set__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__tensor__field_descriptors[14] =
+static const ProtobufCFieldDescriptor pb__tensor__field_descriptors[16] =
 {
   {
     "dims",
@@ -1099,6 +1099,18 @@ static const ProtobufCFieldDescriptor pb__tensor__field_descriptors[14] =
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
   {
+    "doc_string",
+    12,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__Tensor, has_doc_string),
+    offsetof(Pb__Tensor, doc_string),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
     "external_data",
     13,
     PROTOBUF_C_LABEL_REPEATED,
@@ -1123,6 +1135,18 @@ static const ProtobufCFieldDescriptor pb__tensor__field_descriptors[14] =
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
   {
+    "metadata_props",
+    16,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_MESSAGE,
+    offsetof(Pb__Tensor, n_metadata_props),
+    offsetof(Pb__Tensor, metadata_props),
+    &pb__entry__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
     "blob",
     536870911,
     PROTOBUF_C_LABEL_OPTIONAL,
@@ -1136,15 +1160,17 @@ static const ProtobufCFieldDescriptor pb__tensor__field_descriptors[14] =
   },
 };
 static const unsigned pb__tensor__field_indices_by_name[] = {
-  13,   /* field[13] = blob */
-  12,   /* field[12] = data_location */
+  15,   /* field[15] = blob */
+  13,   /* field[13] = data_location */
   1,   /* field[1] = data_type */
   0,   /* field[0] = dims */
+  11,   /* field[11] = doc_string */
   9,   /* field[9] = double_data */
-  11,   /* field[11] = external_data */
+  12,   /* field[12] = external_data */
   3,   /* field[3] = float_data */
   4,   /* field[4] = int32_data */
   6,   /* field[6] = int64_data */
+  14,   /* field[14] = metadata_props */
   7,   /* field[7] = name */
   8,   /* field[8] = raw_data */
   2,   /* field[2] = segment */
@@ -1154,9 +1180,9 @@ static const unsigned pb__tensor__field_indices_by_name[] = {
 static const ProtobufCIntRange pb__tensor__number_ranges[3 + 1] =
 {
   { 1, 0 },
-  { 13, 11 },
-  { 536870911, 13 },
-  { 0, 14 }
+  { 16, 14 },
+  { 536870911, 15 },
+  { 0, 16 }
 };
 const ProtobufCMessageDescriptor pb__tensor__descriptor =
 {
@@ -1166,7 +1192,7 @@ const ProtobufCMessageDescriptor pb__tensor__descriptor =
   "Pb__Tensor",
   "pb",
   sizeof(Pb__Tensor),
-  14,
+  16,
   pb__tensor__field_descriptors,
   pb__tensor__field_indices_by_name,
   3,  pb__tensor__number_ranges,
@@ -1609,7 +1635,7 @@ const ProtobufCMessageDescriptor pb__type__descriptor =
   (ProtobufCMessageInit) pb__type__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__value_info__field_descriptors[2] =
+static const ProtobufCFieldDescriptor pb__value_info__field_descriptors[4] =
 {
   {
     "name",
@@ -1635,15 +1661,41 @@ static const ProtobufCFieldDescriptor pb__value_info__field_descriptors[2] =
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "doc_string",
+    3,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__ValueInfo, has_doc_string),
+    offsetof(Pb__ValueInfo, doc_string),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "metadata_props",
+    4,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_MESSAGE,
+    offsetof(Pb__ValueInfo, n_metadata_props),
+    offsetof(Pb__ValueInfo, metadata_props),
+    &pb__entry__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned pb__value_info__field_indices_by_name[] = {
+  2,   /* field[2] = doc_string */
+  3,   /* field[3] = metadata_props */
   0,   /* field[0] = name */
   1,   /* field[1] = type */
 };
 static const ProtobufCIntRange pb__value_info__number_ranges[1 + 1] =
 {
   { 1, 0 },
-  { 0, 2 }
+  { 0, 4 }
 };
 const ProtobufCMessageDescriptor pb__value_info__descriptor =
 {
@@ -1653,14 +1705,14 @@ const ProtobufCMessageDescriptor pb__value_info__descriptor =
   "Pb__ValueInfo",
   "pb",
   sizeof(Pb__ValueInfo),
-  2,
+  4,
   pb__value_info__field_descriptors,
   pb__value_info__field_indices_by_name,
   1,  pb__value_info__number_ranges,
   (ProtobufCMessageInit) pb__value_info__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[17] =
+static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[18] =
 {
   {
     "name",
@@ -1795,6 +1847,18 @@ static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[17] =
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
   {
+    "doc_string",
+    13,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__Attribute, has_doc_string),
+    offsetof(Pb__Attribute, doc_string),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
     "tp",
     14,
     PROTOBUF_C_LABEL_OPTIONAL,
@@ -1868,6 +1932,7 @@ static const ProtobufCFieldDescriptor pb__attribute__field_descriptors[17] =
   },
 };
 static const unsigned pb__attribute__field_indices_by_name[] = {
+  11,   /* field[11] = doc_string */
   1,   /* field[1] = f */
   6,   /* field[6] = floats */
   5,   /* field[5] = g */
@@ -1875,23 +1940,23 @@ static const unsigned pb__attribute__field_indices_by_name[] = {
   2,   /* field[2] = i */
   7,   /* field[7] = ints */
   0,   /* field[0] = name */
-  14,   /* field[14] = ref_attr_name */
+  15,   /* field[15] = ref_attr_name */
   3,   /* field[3] = s */
-  15,   /* field[15] = sparse_tensor */
-  16,   /* field[16] = sparse_tensors */
+  16,   /* field[16] = sparse_tensor */
+  17,   /* field[17] = sparse_tensors */
   8,   /* field[8] = strings */
   4,   /* field[4] = t */
   9,   /* field[9] = tensors */
-  11,   /* field[11] = tp */
-  13,   /* field[13] = type */
-  12,   /* field[12] = type_protos */
+  12,   /* field[12] = tp */
+  14,   /* field[14] = type */
+  13,   /* field[13] = type_protos */
 };
 static const ProtobufCIntRange pb__attribute__number_ranges[3 + 1] =
 {
   { 1, 0 },
-  { 14, 11 },
-  { 20, 13 },
-  { 0, 17 }
+  { 13, 11 },
+  { 20, 14 },
+  { 0, 18 }
 };
 const ProtobufCMessageDescriptor pb__attribute__descriptor =
 {
@@ -1901,7 +1966,7 @@ const ProtobufCMessageDescriptor pb__attribute__descriptor =
   "Pb__Attribute",
   "pb",
   sizeof(Pb__Attribute),
-  17,
+  18,
   pb__attribute__field_descriptors,
   pb__attribute__field_indices_by_name,
   3,  pb__attribute__number_ranges,
@@ -2101,7 +2166,7 @@ const ProtobufCMessageDescriptor pb__annotation__descriptor =
   (ProtobufCMessageInit) pb__annotation__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__graph__field_descriptors[8] =
+static const ProtobufCFieldDescriptor pb__graph__field_descriptors[10] =
 {
   {
     "node",
@@ -2135,6 +2200,18 @@ static const ProtobufCFieldDescriptor pb__graph__field_descriptors[8] =
     offsetof(Pb__Graph, n_initializer),
     offsetof(Pb__Graph, initializer),
     &pb__tensor__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "doc_string",
+    10,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__Graph, has_doc_string),
+    offsetof(Pb__Graph, doc_string),
+    NULL,
     NULL,
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
@@ -2199,23 +2276,37 @@ static const ProtobufCFieldDescriptor pb__graph__field_descriptors[8] =
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "metadata_props",
+    16,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_MESSAGE,
+    offsetof(Pb__Graph, n_metadata_props),
+    offsetof(Pb__Graph, metadata_props),
+    &pb__entry__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned pb__graph__field_indices_by_name[] = {
+  3,   /* field[3] = doc_string */
   2,   /* field[2] = initializer */
-  3,   /* field[3] = input */
+  4,   /* field[4] = input */
+  9,   /* field[9] = metadata_props */
   1,   /* field[1] = name */
   0,   /* field[0] = node */
-  4,   /* field[4] = output */
-  6,   /* field[6] = quantization_annotation */
-  7,   /* field[7] = sparse_initializer */
-  5,   /* field[5] = value_info */
+  5,   /* field[5] = output */
+  7,   /* field[7] = quantization_annotation */
+  8,   /* field[8] = sparse_initializer */
+  6,   /* field[6] = value_info */
 };
 static const ProtobufCIntRange pb__graph__number_ranges[3 + 1] =
 {
   { 1, 0 },
   { 5, 2 },
-  { 11, 3 },
-  { 0, 8 }
+  { 10, 3 },
+  { 0, 10 }
 };
 const ProtobufCMessageDescriptor pb__graph__descriptor =
 {
@@ -2225,14 +2316,14 @@ const ProtobufCMessageDescriptor pb__graph__descriptor =
   "Pb__Graph",
   "pb",
   sizeof(Pb__Graph),
-  8,
+  10,
   pb__graph__field_descriptors,
   pb__graph__field_indices_by_name,
   3,  pb__graph__number_ranges,
   (ProtobufCMessageInit) pb__graph__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__function__field_descriptors[10] =
+static const ProtobufCFieldDescriptor pb__function__field_descriptors[12] =
 {
   {
     "name",
@@ -2290,6 +2381,18 @@ static const ProtobufCFieldDescriptor pb__function__field_descriptors[10] =
     offsetof(Pb__Function, n_node),
     offsetof(Pb__Function, node),
     &pb__node__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "doc_string",
+    8,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__Function, has_doc_string),
+    offsetof(Pb__Function, doc_string),
+    NULL,
     NULL,
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
@@ -2354,25 +2457,38 @@ static const ProtobufCFieldDescriptor pb__function__field_descriptors[10] =
     0,             /* flags */
     0,NULL,NULL    /* reserved1,reserved2, etc */
   },
+  {
+    "metadata_props",
+    14,
+    PROTOBUF_C_LABEL_REPEATED,
+    PROTOBUF_C_TYPE_MESSAGE,
+    offsetof(Pb__Function, n_metadata_props),
+    offsetof(Pb__Function, metadata_props),
+    &pb__entry__descriptor,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
 };
 static const unsigned pb__function__field_indices_by_name[] = {
   3,   /* field[3] = attribute */
-  7,   /* field[7] = attribute_proto */
-  6,   /* field[6] = domain */
+  8,   /* field[8] = attribute_proto */
+  5,   /* field[5] = doc_string */
+  7,   /* field[7] = domain */
   1,   /* field[1] = input */
+  11,   /* field[11] = metadata_props */
   0,   /* field[0] = name */
   4,   /* field[4] = node */
-  5,   /* field[5] = opset_import */
+  6,   /* field[6] = opset_import */
   2,   /* field[2] = output */
-  9,   /* field[9] = overload */
-  8,   /* field[8] = value_info */
+  10,   /* field[10] = overload */
+  9,   /* field[9] = value_info */
 };
-static const ProtobufCIntRange pb__function__number_ranges[3 + 1] =
+static const ProtobufCIntRange pb__function__number_ranges[2 + 1] =
 {
   { 1, 0 },
   { 4, 1 },
-  { 9, 5 },
-  { 0, 10 }
+  { 0, 12 }
 };
 const ProtobufCMessageDescriptor pb__function__descriptor =
 {
@@ -2382,10 +2498,10 @@ const ProtobufCMessageDescriptor pb__function__descriptor =
   "Pb__Function",
   "pb",
   sizeof(Pb__Function),
-  10,
+  12,
   pb__function__field_descriptors,
   pb__function__field_indices_by_name,
-  3,  pb__function__number_ranges,
+  2,  pb__function__number_ranges,
   (ProtobufCMessageInit) pb__function__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
@@ -2440,7 +2556,7 @@ const ProtobufCMessageDescriptor pb__training_info__descriptor =
   (ProtobufCMessageInit) pb__training_info__init,
   NULL,NULL,NULL    /* reserved[123] */
 };
-static const ProtobufCFieldDescriptor pb__model__field_descriptors[8] =
+static const ProtobufCFieldDescriptor pb__model__field_descriptors[9] =
 {
   {
     "ir_version",
@@ -2473,6 +2589,18 @@ static const ProtobufCFieldDescriptor pb__model__field_descriptors[8] =
     PROTOBUF_C_TYPE_STRING,
     0,   /* quantifier_offset */
     offsetof(Pb__Model, producer_version),
+    NULL,
+    NULL,
+    0,             /* flags */
+    0,NULL,NULL    /* reserved1,reserved2, etc */
+  },
+  {
+    "doc_string",
+    6,
+    PROTOBUF_C_LABEL_OPTIONAL,
+    PROTOBUF_C_TYPE_BYTES,
+    offsetof(Pb__Model, has_doc_string),
+    offsetof(Pb__Model, doc_string),
     NULL,
     NULL,
     0,             /* flags */
@@ -2540,23 +2668,24 @@ static const ProtobufCFieldDescriptor pb__model__field_descriptors[8] =
   },
 };
 static const unsigned pb__model__field_indices_by_name[] = {
-  7,   /* field[7] = functions */
-  3,   /* field[3] = graph */
+  3,   /* field[3] = doc_string */
+  8,   /* field[8] = functions */
+  4,   /* field[4] = graph */
   0,   /* field[0] = ir_version */
-  5,   /* field[5] = metadata_props */
-  4,   /* field[4] = opset_import */
+  6,   /* field[6] = metadata_props */
+  5,   /* field[5] = opset_import */
   1,   /* field[1] = producer_name */
   2,   /* field[2] = producer_version */
-  6,   /* field[6] = training_info */
+  7,   /* field[7] = training_info */
 };
 static const ProtobufCIntRange pb__model__number_ranges[5 + 1] =
 {
   { 1, 0 },
-  { 7, 3 },
-  { 14, 5 },
-  { 20, 6 },
-  { 25, 7 },
-  { 0, 8 }
+  { 6, 3 },
+  { 14, 6 },
+  { 20, 7 },
+  { 25, 8 },
+  { 0, 9 }
 };
 const ProtobufCMessageDescriptor pb__model__descriptor =
 {
@@ -2566,7 +2695,7 @@ const ProtobufCMessageDescriptor pb__model__descriptor =
   "Pb__Model",
   "pb",
   sizeof(Pb__Model),
-  8,
+  9,
   pb__model__field_descriptors,
   pb__model__field_indices_by_name,
   5,  pb__model__number_ranges,

@@ -89,10 +89,14 @@ struct  Pb__Tensor
   double *double_data;
   size_t n_uint64_data;
   uint64_t *uint64_data;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
   size_t n_external_data;
   Pb__Entry **external_data;
   protobuf_c_boolean has_data_location;
   int32_t data_location;
+  size_t n_metadata_props;
+  Pb__Entry **metadata_props;
   /*
    * Ours, and never in a file: the index of the blob that stands for the data.
    */
@@ -101,7 +105,7 @@ struct  Pb__Tensor
 };
 #define PB__TENSOR__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__tensor__descriptor) \
-    , 0,NULL, 0, 0, 0, {0,NULL}, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0, {0,NULL}, 0,NULL, 0,NULL, 0,NULL, 0, 0, 0, 0 }
+    , 0,NULL, 0, 0, 0, {0,NULL}, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0, {0,NULL}, 0,NULL, 0,NULL, 0, {0,NULL}, 0,NULL, 0, 0, 0,NULL, 0, 0 }
 
 
 struct  Pb__SparseTensor
@@ -204,10 +208,14 @@ struct  Pb__ValueInfo
   ProtobufCMessage base;
   char *name;
   Pb__Type *type;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
+  size_t n_metadata_props;
+  Pb__Entry **metadata_props;
 };
 #define PB__VALUE_INFO__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__value_info__descriptor) \
-    , NULL, NULL }
+    , NULL, NULL, 0, {0,NULL}, 0,NULL }
 
 
 struct  Pb__Attribute
@@ -232,6 +240,8 @@ struct  Pb__Attribute
   Pb__Tensor **tensors;
   size_t n_graphs;
   Pb__Graph **graphs;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
   Pb__Type *tp;
   size_t n_type_protos;
   Pb__Type **type_protos;
@@ -244,7 +254,7 @@ struct  Pb__Attribute
 };
 #define PB__ATTRIBUTE__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__attribute__descriptor) \
-    , NULL, 0, 0, 0, 0, 0, {0,NULL}, NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0,NULL, 0, 0, NULL, NULL, 0,NULL }
+    , NULL, 0, 0, 0, 0, 0, {0,NULL}, NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0, {0,NULL}, NULL, 0,NULL, 0, 0, NULL, NULL, 0,NULL }
 
 
 struct  Pb__Node
@@ -290,6 +300,8 @@ struct  Pb__Graph
   char *name;
   size_t n_initializer;
   Pb__Tensor **initializer;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
   size_t n_input;
   Pb__ValueInfo **input;
   size_t n_output;
@@ -300,10 +312,12 @@ struct  Pb__Graph
   Pb__Annotation **quantization_annotation;
   size_t n_sparse_initializer;
   Pb__SparseTensor **sparse_initializer;
+  size_t n_metadata_props;
+  Pb__Entry **metadata_props;
 };
 #define PB__GRAPH__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__graph__descriptor) \
-    , 0,NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL }
+    , 0,NULL, NULL, 0,NULL, 0, {0,NULL}, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL }
 
 
 struct  Pb__Function
@@ -318,6 +332,8 @@ struct  Pb__Function
   char **attribute;
   size_t n_node;
   Pb__Node **node;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
   size_t n_opset_import;
   Pb__OperatorSet **opset_import;
   char *domain;
@@ -326,10 +342,12 @@ struct  Pb__Function
   size_t n_value_info;
   Pb__ValueInfo **value_info;
   char *overload;
+  size_t n_metadata_props;
+  Pb__Entry **metadata_props;
 };
 #define PB__FUNCTION__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__function__descriptor) \
-    , NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, NULL, 0,NULL, 0,NULL, NULL }
+    , NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL, 0, {0,NULL}, 0,NULL, NULL, 0,NULL, 0,NULL, NULL, 0,NULL }
 
 
 struct  Pb__TrainingInfo
@@ -350,6 +368,8 @@ struct  Pb__Model
   int64_t ir_version;
   char *producer_name;
   char *producer_version;
+  protobuf_c_boolean has_doc_string;
+  ProtobufCBinaryData doc_string;
   Pb__Graph *graph;
   size_t n_opset_import;
   Pb__OperatorSet **opset_import;
@@ -362,7 +382,7 @@ struct  Pb__Model
 };
 #define PB__MODEL__INIT \
  { PROTOBUF_C_MESSAGE_INIT (&pb__model__descriptor) \
-    , 0, 0, NULL, NULL, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL }
+    , 0, 0, NULL, NULL, 0, {0,NULL}, NULL, 0,NULL, 0,NULL, 0,NULL, 0,NULL }
 
 
 /* Pb__Entry methods */

@@ -60,10 +60,19 @@ void visit_all_nodes(Graph *graph, void (*visit)(Node *node, void *user), void *
     }
 }
 
+bool is_in_branch(const Node *node) {
+    do
+        node = node->graph->owner;
+    while (node && node->op != OP_If);
+    return node != NULL;
+}
+
 static void apply_rules(Checker *checker, Graph *graph, Node *node) {
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         checker->rule = rules[i];
-        if (!is_chosen(checker->choice, i) || (checker->is_fixed && rules[i]->fixable))
+        /* This one reports for its sister rules too. */
+        bool runs = is_chosen(checker->choice, i) || rules[i] == &target_refuses_rule;
+        if (!runs || (checker->is_fixed && rules[i]->fixable))
             continue;
         if (node && rules[i]->check_node)
             rules[i]->check_node(checker, node);
@@ -89,6 +98,14 @@ static void check_graph(Checker checker, Graph *graph) {
     }
 }
 
+static void drop_ignored(Findings *findings, uint64_t ignored) {
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->list.count; i++)
+        if (!ignored || !(rule_bit(findings->list.items[i].code) & ignored))
+            findings->list.items[kept++] = findings->list.items[i];
+    findings->list.count = kept;
+}
+
 void check_model(Ir *ir, Findings *findings, RuleChoice choice, bool is_fixed,
                  const Prognosis *prognosis) {
     Checker checker = {.findings = findings,
@@ -99,4 +116,5 @@ void check_model(Ir *ir, Findings *findings, RuleChoice choice, bool is_fixed,
     for (size_t i = 0; i < ir->graph->inputs.count; i++)
         checker.has_static_inputs &= type_is_static(&ir->graph->inputs.items[i]->type, NULL);
     check_graph(checker, ir->graph);
+    drop_ignored(findings, choice.ignored);
 }

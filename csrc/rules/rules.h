@@ -70,6 +70,8 @@ void cure_in_graph(Ir *ir, RuleChoice choice);
 void cure_in_message(Ir *ir, Pb__Model *model, RuleChoice choice);
 /* For a rule that sums up the whole model: each node, those of subgraphs and calls included. */
 void visit_all_nodes(Graph *graph, void (*visit)(Node *node, void *user), void *user);
+/* Whether the node runs only where an If chooses so. */
+bool is_in_branch(const Node *node);
 void note_leftovers(Prognosis *prognosis, Graph *graph);
 /* The test of target-opset. */
 bool fits_release(const Ir *ir, const Release *release);

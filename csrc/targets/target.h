@@ -3,8 +3,6 @@
 
 #include "targets/description.h"
 
-typedef VEC(const char *) Names;
-
 /* What the user asked for. Zero-initialised, it is no target. */
 typedef struct TargetRequest {
     const char *base; /* such as "rknn:2.3.2@rk3566" */
