@@ -22,7 +22,10 @@ typedef struct Document {
     FileStatus saved;     /* of what we have since saved at `location`, if `is_saved` */
     bool is_saved;
     bool has_external_data;
-    Lender *lender; /* set before reading, or NULL */
+    bool has_linked_data;     /* a data file is reached through a link */
+    const char *data_problem; /* of the first tensor whose data file is unusable, or NULL */
+    bool is_lfs_pointer;      /* why the last read failed */
+    Lender *lender;           /* set before reading, or NULL */
 } Document;
 
 void document_read_file(Document *document, const char *path);

@@ -1,13 +1,17 @@
-/* Finding a tensor's external data, without letting the file name anything outside its folder. */
+/* Giving each tensor its external data, or the reason why it has none. */
 #include <inttypes.h>
 
 #include "base/checked.h"
+#include "io/impostors.h"
+#include "io/location.h"
 #include "io/wire.h"
 #include "ir/tensor.h"
 
 typedef struct DataFile {
     Source *source;
-    const char *problem;
+    const char *problem; /* for all of its tensors, which share this string */
+    const Impostor *impostor;
+    bool is_identified;
 } DataFile;
 
 typedef struct Resolver {
@@ -16,47 +20,65 @@ typedef struct Resolver {
     const Pb__Tensor **borrowers; /* by number, the first tensor that each loan serves */
 } Resolver;
 
-static const char *entry_value(Arena *arena, const Pb__Tensor *tensor, const char *key) {
-    const char *value = NULL;
+/* An entry of `external_data`. */
+typedef struct Entry {
+    const char *value;
+    bool is_ambiguous; /* other programs may read another value */
+} Entry;
+
+static Entry find_entry(Arena *arena, const Pb__Tensor *tensor, const char *key) {
+    Entry found = {0};
     for (size_t i = 0; i < tensor->n_external_data; i++) {
         const Pb__Entry *entry = tensor->external_data[i];
-        if (same_string(entry->key, key))
-            value = arena_substring(arena, entry->value.data, entry->value.len);
+        if (!same_string(entry->key, key))
+            continue;
+        const char *value = arena_substring(arena, entry->value.data, entry->value.len);
+        found.is_ambiguous |=
+            strlen(value) != entry->value.len || (found.value && !same_string(found.value, value));
+        found.value = value;
     }
-    return value;
+    return found;
 }
 
-/* The Hugging Face cache links large files on to <cache>/blobs/xx/, which any model in that cache
- * may use. */
-static bool is_shared_cache_blob(Arena *arena, const char *path, const char *model_folder) {
-    const char *blobs = path_folder(arena, path_folder(arena, path));
-    FileStatus marker;
-    return path_is_inside(model_folder, path_folder(arena, blobs)) &&
-           sys_status(path_join(arena, blobs, ".huggingface-shared-blobs"), false, &marker);
+static const char *blame(Document *document, const char *location, const char *problem) {
+    return arena_format(document->arena, "its data file '%s' cannot be used: %s",
+                        location ? location : "", problem);
+}
+
+static const char *blame_impostor(Document *document, const char *location,
+                                  const Impostor *impostor) {
+    return blame(document, location,
+                 arena_format(document->scratch, "it is %s; %s", impostor->what, impostor->cure));
 }
 
 static DataFile open_data_file(Document *document, const char *location) {
-    Arena *arena = document->arena;
-    if (!document->location)
-        return (DataFile){NULL, "a model that is loaded from memory has no folder to look in"};
-    const char *folder = path_folder(arena, document->location);
-    /* In the Hugging Face cache, the model and its data are both links into another folder. */
-    const char *target = sys_resolve(arena, document->location);
-    const char *real_folder = target ? path_folder(arena, target) : folder;
-    if (location[0] == '/')
-        return (DataFile){NULL, "the path must be relative to the model's folder"};
-    const char *path = sys_resolve(arena, path_join(arena, folder, location));
-    if (!path)
-        path = sys_resolve(arena, path_join(arena, real_folder, location));
-    if (!path)
-        return (DataFile){NULL, arena_string(arena, sys_error())};
-    if (!path_is_inside(path, folder) && !path_is_inside(path, real_folder) &&
-        !is_shared_cache_blob(arena, path, folder))
-        return (DataFile){NULL, "it lies outside the model's folder"};
-    DataFile file;
-    file.source = store_open(&document->store, path, &file.problem);
-    file.problem = arena_string(arena, file.problem);
+    Located found = {.problem = "a model that is loaded from memory has no folder to look in"};
+    Arena *arena = document->scratch;
+    if (document->location)
+        found = locate_data_file(arena, document->location, location);
+    DataFile file = {0};
+    if (found.path)
+        file.source = store_open(&document->store, found.path, &found.problem);
+    if (!file.source)
+        file.problem = blame(document, location, found.problem);
+    else if (is_lfs_pointer(arena, &document->store, file.source))
+        file.problem = blame_impostor(document, location, &lfs_pointer);
+    document->has_linked_data |= file.source && !found.is_direct;
     return file;
+}
+
+static const char *explain_short(Document *document, DataFile *file, const char *location,
+                                 uint64_t end) {
+    if (!file->is_identified)
+        file->impostor = identify_impostor(document->scratch, &document->store, file->source);
+    file->is_identified = true;
+    if (file->impostor && file->impostor->nature == STANDS_IN)
+        return blame_impostor(document, location, file->impostor);
+    return blame(document, location,
+                 arena_format(document->scratch,
+                              "it has %" PRIu64 " bytes, but the tensor ends at %" PRIu64
+                              "; it is truncated, or belongs to another model",
+                              file->source->status.size, end));
 }
 
 static int64_t expected_size(const Pb__Tensor *tensor) {
@@ -67,30 +89,38 @@ static int64_t expected_size(const Pb__Tensor *tensor) {
     return bits / 8 + (bits % 8 > 0);
 }
 
-static const char *locate(Resolver *resolver, const Pb__Tensor *tensor, const char *location,
-                          Blob *blob) {
-    Arena *arena = resolver->document->arena;
+/* Leaves `number` alone if there is no such entry. */
+static bool read_number(Arena *arena, const Pb__Tensor *tensor, const char *key, int64_t *number) {
+    Entry entry = find_entry(arena, tensor, key);
+    return !entry.value || (!entry.is_ambiguous && parse_count(entry.value, number));
+}
+
+static const char *locate(Resolver *resolver, const Pb__Tensor *tensor, Entry entry, Blob *blob) {
+    Document *document = resolver->document;
+    Arena *arena = document->scratch;
+    const char *location = entry.value;
+    if (entry.is_ambiguous)
+        return blame(document, location, "the name holds a NUL byte, or a second one is given");
+    if (is_blank(location))
+        return blame(document, location, "none is named");
     void **slot = map_slot(arena, &resolver->files, location);
     if (!*slot) {
-        DataFile opened = open_data_file(resolver->document, location);
+        DataFile opened = open_data_file(document, location);
         *slot = COPY_ARRAY(arena, DataFile, &opened, 1);
     }
-    const DataFile *file = *slot;
+    DataFile *file = *slot;
+    blob->source = file->source;
     if (file->problem)
         return file->problem;
-    const char *offset_text = entry_value(arena, tensor, "offset");
-    const char *length_text = entry_value(arena, tensor, "length");
-    int64_t offset = 0, length = expected_size(tensor);
-    if ((offset_text && !parse_count(offset_text, &offset)) ||
-        (length_text && !parse_count(length_text, &length)))
-        return "the offset or length is not a number";
-    blob->source = file->source;
+    int64_t offset = 0, length = 0;
+    if (!read_number(arena, tensor, "offset", &offset) ||
+        !read_number(arena, tensor, "length", &length))
+        return blame(document, location, "the offset or length is not a number");
     blob->offset = (uint64_t)offset;
-    blob->size = (uint64_t)length;
-    if (blob->offset + blob->size > file->source->status.size)
-        return arena_format(arena, "it has %" PRIu64 " bytes, but the tensor ends at %" PRIu64,
-                            file->source->status.size, blob->offset + blob->size);
-    return NULL;
+    /* onnxruntime reads a length of 0 as none. */
+    blob->size = (uint64_t)(length ? length : expected_size(tensor));
+    uint64_t end = blob->offset + blob->size;
+    return end > file->source->status.size ? explain_short(document, file, location, end) : NULL;
 }
 
 /* To the rest of the core, a lent tensor is one that was inline in a file. */
@@ -122,15 +152,14 @@ static void attach(void *user, Pb__Tensor *tensor) {
     if (tensor->data_location != 1)
         return;
     Blob blob = {.field = FIELD_RAW_DATA, .external = true};
-    const char *location = entry_value(document->arena, tensor, "location");
+    Entry location = find_entry(document->scratch, tensor, "location");
     if (document->lender) {
-        attach_loan(resolver, tensor, location);
+        attach_loan(resolver, tensor, location.value);
         return;
     }
-    const char *problem = location ? locate(resolver, tensor, location, &blob) : "none is named";
-    if (problem)
-        blob.problem = arena_format(document->arena, "its data file '%s' cannot be used: %s",
-                                    location ? location : "", problem);
+    blob.problem = locate(resolver, tensor, location, &blob);
+    if (!document->data_problem)
+        document->data_problem = blob.problem;
     tensor->has_blob = true;
     tensor->blob = store_add(&document->store, blob);
     document->has_external_data = true;

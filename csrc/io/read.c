@@ -1,31 +1,24 @@
+#include "io/impostors.h"
 #include "io/wire.h"
 
-/* What people pass by mistake, told by how it starts. */
-static const struct {
-    const char *start, *explanation;
-} impostors[] = {
-    {"version https://git-lfs", "it is a Git LFS pointer; `git lfs pull` fetches the model"},
-    {"PK\x03\x04", "it is a zip archive or a PyTorch checkpoint, not an ONNX model"},
-    {"\x80\x02", "it is a pickle or a PyTorch checkpoint, not an ONNX model"},
-    {"\x80\x04", "it is a pickle or a PyTorch checkpoint, not an ONNX model"},
-    {"\x1f\x8b", "it is a gzip archive, not an ONNX model"},
-    {"<!", "it is a web page, not an ONNX model"},
-    {"<html", "it is a web page, not an ONNX model"},
-    {"ir_version", "it is ONNX in text format; only the binary format can be read"},
-};
+_Noreturn static void fail(Document *document, const char *path, const char *problem) {
+    trap_fail_with(document->arena->trap, ONNXFIX_CANNOT_READ,
+                   arena_format(document->arena, "cannot read %s: %s", path, problem));
+}
 
+/* `problem` is what is wrong if the file is a model at all. */
 _Noreturn static void refuse(Document *document, Source *source, const char *problem) {
-    char start[32] = "";
-    size_t size = source->status.size < sizeof start ? source->status.size : sizeof start - 1;
-    store_read(&document->store, source, 0, start, size);
-    /* Every writer begins with the field ir_version. */
-    if (size && start[0] != '\x08')
-        problem = "it is not an ONNX model";
-    for (size_t i = 0; i < COUNT_OF(impostors); i++)
-        if (after_prefix(start, impostors[i].start))
-            problem = impostors[i].explanation;
-    trap_fail(document->arena->trap, ONNXFIX_CANNOT_READ, "cannot read %s: %s", source->path,
-              problem);
+    const Impostor *impostor = identify_impostor(document->scratch, &document->store, source);
+    char first = 0;
+    store_read(&document->store, source, 0, &first, 1);
+    if (impostor)
+        problem =
+            arena_format(document->scratch, "it is %s%s; %s", impostor->what,
+                         impostor->nature == WAS_ONNX ? "" : ", not an ONNX model", impostor->cure);
+    else if (first != '\x08') /* Every writer begins with the field ir_version. */
+        problem = "it is not an ONNX model; if it holds external data, " NAME_THE_MODEL;
+    document->is_lfs_pointer = impostor == &lfs_pointer;
+    fail(document, source->path, problem);
 }
 
 static void *allocate(void *arena, size_t size) {
@@ -38,7 +31,7 @@ static void release(void *arena, void *memory) {
 
 static void read_source(Document *document, Source *source) {
     if (!source->status.size)
-        refuse(document, source, "it is empty");
+        fail(document, source->path, "it is empty; " FETCH_IT_AGAIN);
     Text skeleton = {.arena = document->scratch};
     const char *problem = skeleton_read(&document->store, source, &skeleton);
     if (problem)
@@ -47,24 +40,44 @@ static void read_source(Document *document, Source *source) {
     const Pb__Model *model =
         pb__model__unpack(&allocator, skeleton.length, (const uint8_t *)skeleton.data);
     if (!model)
-        refuse(document, source, "it is damaged, or not an ONNX model");
+        refuse(document, source, "it is damaged, or not an ONNX model; " FETCH_IT_AGAIN);
     if (!model->graph)
-        refuse(document, source, "it is truncated, or not an ONNX model: it has no graph");
+        refuse(document, source,
+               "it is truncated, or not an ONNX model: it has no graph; " FETCH_IT_AGAIN);
     /* These come last in a file, so their absence is how a cut between two fields shows. */
     if (!model->n_opset_import && model->ir_version >= 3)
-        refuse(document, source, "it is truncated or incomplete: it imports no opset");
+        refuse(document, source,
+               "it is truncated or incomplete: it imports no opset; " FETCH_IT_AGAIN);
     attach_external_data(document, model);
     document->proto = model;
+}
+
+/* Improves on the system's words for a file that it would not open. */
+static const char *explain_unopened(Arena *arena, const char *path, const char *problem) {
+    FileStatus status;
+    problem = arena_string(arena, problem);
+    if (!sys_status(path, true, &status))
+        return sys_status(path, false, &status) && status.kind == FILE_LINK
+                   ? arena_format(arena,
+                                  "it is a broken symbolic link (%s); fetch its target, as with "
+                                  "`git annex get`, `dvc pull` or a new download",
+                                  problem)
+                   : problem;
+    if (status.kind == FILE_FOLDER)
+        return "it is a folder; name the .onnx file in it";
+    if (status.kind != FILE_REGULAR)
+        return "it is not a regular file, but a pipe or a device; save the model to a file first";
+    return problem;
 }
 
 void document_read_file(Document *document, const char *path) {
     const char *problem;
     Source *source = store_open(&document->store, path, &problem);
-    const char *folder =
-        source ? sys_resolve(document->arena, path_folder(document->arena, path)) : NULL;
+    if (!source)
+        fail(document, path, explain_unopened(document->scratch, path, problem));
+    const char *folder = sys_resolve(document->arena, path_folder(document->arena, path));
     if (!folder)
-        trap_fail(document->arena->trap, ONNXFIX_CANNOT_READ, "cannot read %s: %s", path,
-                  problem ? problem : sys_error());
+        fail(document, path, sys_error());
     document->path = source->path;
     document->location = path_join(document->arena, folder, path_name(path));
     read_source(document, source);

@@ -2,10 +2,13 @@
 #include <inttypes.h>
 
 #include "base/limits.h"
+#include "io/impostors.h"
 #include "io/wire.h"
 #include "ir/tensor.h"
 
-enum { WINDOW_BYTES = 16 << 10, PADDED_LENGTH_BYTES = 5 };
+enum { WINDOW_BYTES = 16 << 10, PADDED_LENGTH_BYTES = 5, ZERO_RUN_BYTES = 8 };
+
+#define DAMAGED "it is damaged, or not an ONNX model"
 
 typedef struct Scanner {
     Store *store;
@@ -35,6 +38,24 @@ static bool refuse(Scanner *scanner, uint64_t offset, const char *problem) {
     return false;
 }
 
+static bool has_zeros_at(Scanner *scanner, uint64_t offset) {
+    static const uint8_t zeros[ZERO_RUN_BYTES];
+    uint64_t size = scanner->source->status.size;
+    return size >= sizeof zeros && offset <= size - sizeof zeros &&
+           memcmp(peek(scanner, offset, sizeof zeros), zeros, sizeof zeros) == 0;
+}
+
+/* Downloaders reserve the whole file, and then fill it in. */
+static bool refuse_damaged(Scanner *scanner, uint64_t offset, const char *problem) {
+    if (has_zeros_at(scanner, offset) ||
+        has_zeros_at(scanner, scanner->source->status.size - ZERO_RUN_BYTES))
+        problem = "it is damaged: it holds zeros in place of data, as after an unfinished download";
+    refuse(scanner, offset, problem);
+    scanner->problem =
+        arena_format(scanner->skeleton->arena, "%s; " FETCH_IT_AGAIN, scanner->problem);
+    return false;
+}
+
 static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int depth, Field *field) {
     size_t available = end - offset < MAX_HEADER_BYTES ? (size_t)(end - offset) : MAX_HEADER_BYTES;
     const uint8_t *bytes = peek(scanner, offset, available);
@@ -42,10 +63,18 @@ static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int dept
     if (parsed && field->size <= end - offset - field->header)
         return true;
     /* A header that is cut short looks like any damaged one, but for where it lies. */
-    bool is_cut = !depth && (parsed || available < MAX_VARINT_BYTES);
-    return refuse(scanner, offset,
-                  is_cut ? "it is truncated: a field runs past the end of the file"
-                         : "it is damaged, or not an ONNX model");
+    if (depth || (!parsed && (available >= MAX_VARINT_BYTES || !bytes[0])))
+        return refuse_damaged(scanner, offset, DAMAGED);
+    scanner->problem =
+        arena_format(scanner->skeleton->arena,
+                     "it is truncated: a field runs past the end of the file, at %" PRIu64
+                     " bytes%s; " FETCH_IT_AGAIN,
+                     end,
+                     parsed && field->size <= MAX_MESSAGE_BYTES
+                         ? arena_format(scanner->skeleton->arena, " of at least %" PRIu64,
+                                        offset + field->header + field->size)
+                         : "");
+    return false;
 }
 
 static bool copy_bytes(Scanner *scanner, uint64_t offset, uint64_t size) {
@@ -100,15 +129,18 @@ static bool scan_nested(Scanner *scanner, const ProtobufCMessageDescriptor *type
 
 static bool scan_plain(Scanner *scanner, const ProtobufCMessageDescriptor *type, const Field *field,
                        uint64_t offset) {
-    if (!copy_bytes(scanner, offset, field->header + field->size))
-        return false;
     if (field->wire_type != WIRE_BYTES)
-        return true;
+        return copy_bytes(scanner, offset, field->header + field->size);
     const ProtobufCFieldDescriptor *known =
         protobuf_c_message_descriptor_get_field(type, field->number);
+    /* Unpacking would refuse it too, but only with all of a foreign file in memory. */
+    if (known && known->type == PROTOBUF_C_TYPE_INT64 && known->label != PROTOBUF_C_LABEL_REPEATED)
+        return refuse_damaged(scanner, offset, DAMAGED);
+    if (!copy_bytes(scanner, offset, field->header + field->size))
+        return false;
     const char *content = scanner->skeleton->data + scanner->skeleton->length - field->size;
     if (known && known->type == PROTOBUF_C_TYPE_STRING && memchr(content, 0, (size_t)field->size))
-        return refuse(scanner, offset, "it is damaged: a name holds a NUL byte");
+        return refuse_damaged(scanner, offset, "it is damaged: a name holds a NUL byte");
     return true;
 }
 

@@ -6,7 +6,15 @@ import os
 from _thread import RLock
 
 from . import _core
-from ._errors import Error, InvalidGraphError, LoadError, OpsetError, OptionError, SaveError
+from ._errors import (
+    Error,
+    InvalidGraphError,
+    LfsPointerError,
+    LoadError,
+    OpsetError,
+    OptionError,
+    SaveError,
+)
 from ._report import Change, Finding, Report, ValueInfo
 
 TYPE_CHECKING = False
@@ -129,8 +137,11 @@ class Model:
                 self._path = os.fsdecode(source)
             else:
                 self._load_bytes(_read_all(source))
-        except BaseException:
+        except BaseException as error:
+            is_pointer = isinstance(error, LoadError) and _core.met_lfs_pointer(self._handle)
             self.close()  # The traceback would keep the file open.
+            if is_pointer:
+                raise LfsPointerError(*error.args) from None
             raise
 
     def _load_bytes(self, data: bytes) -> None:

@@ -104,7 +104,7 @@ def test_every_code_has_a_case_and_a_section_in_the_docs():
     docs = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
     # tests/targets and tests/cli have the cases of these.
     kinds = "refuses", "wrong-result", "cpu-fallback", "risk", "opset", "version"
-    codes = sorted([*CASES, "wrong-opset", *(f"target-{kind}" for kind in kinds)])
+    codes = sorted([*CASES, "wrong-opset", "lfs-pointer", *(f"target-{kind}" for kind in kinds)])
     assert sorted(_core.finding_codes()) == codes
     assert sorted(re.findall(r"(?m)^### `(.*)`", docs)) == codes
 

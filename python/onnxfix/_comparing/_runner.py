@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import tempfile
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from .._errors import Error
+from .. import _core
+from .._errors import Error, LoadError
 from .._model import Model, _value_infos
 from .._report import ValueInfo
 from .._validation import CannotRun, RunFailed
@@ -46,11 +49,13 @@ class Runner(ABC):
     needs_static_shapes = False
 
     def load(self, path: str | os.PathLike[str]) -> Loaded:
-        with self._loading():
+        with self._loading(), ExitStack() as cleanup:
             with Model(path) as opened:
                 inputs = _value_infos(opened._summary()["inputs"])
-                model = ModelFile(os.path.abspath(path), inputs, opened.outputs)
-            return Loaded(self.name, model, self._prepare(model))
+                model = ModelFile(_path_for_runtimes(opened, cleanup), inputs, opened.outputs)
+            loaded = Loaded(self.name, model, self._prepare(model))
+            weakref.finalize(loaded, cleanup.pop_all().close)
+            return loaded
 
     @abstractmethod
     def _prepare(self, model: ModelFile) -> Run:
@@ -64,6 +69,25 @@ class Runner(ABC):
             counts = f"{len(results)} outputs, but the model has {len(model.outputs)}"
             raise CannotRun(f"{self.name} gave {counts}")
         return dict(zip(model.output_names, results))
+
+
+def _path_for_runtimes(model: Model, cleanup: ExitStack) -> str:
+    """Runtimes open the data files themselves, each by rules of its own.
+
+    So none sees a location that we refuse, and each gets a copy of what it might refuse: data
+    behind links, as in the Hugging Face cache, or a path that is not UTF-8.
+    """
+    problem, has_linked_data = _core.describe_data_files(model._handle)
+    if problem:
+        raise LoadError(f"cannot run {model._path}: {problem}")
+    # Not abspath, which would take "link/.." for "."
+    folder, name = os.path.split(model._path or "")
+    path = os.path.join(os.path.realpath(folder), name)
+    if has_linked_data or os.fsencode(path) != path.encode(errors="replace"):
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="onnxfix-"))
+        path = os.path.join(folder, "model.onnx")
+        model.save(path)
+    return path
 
 
 def output_mismatch(model: ModelFile, given: Mapping[str, Any]) -> str | None:

@@ -25,11 +25,9 @@ _MOST_RESULTS = 25_000
 _LONGEST_DESCRIPTION = 1024
 # A model has no lines, but GitHub shows no result without a region.
 _REGION = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
-_UNREADABLE_FILE_RULE = (
-    "error",
-    "no",
+_UNREADABLE_FILE_TEXT = (
     "The file could not be checked. It is missing, damaged or not an ONNX model; the message "
-    "names the cause.",
+    "names the cause."
 )
 
 
@@ -113,7 +111,7 @@ class Sarif(Output):
         return sorted(self._results, key=lambda one: _LEVELS.index(one["level"]))[:_MOST_RESULTS]
 
     def finish(self) -> None:
-        known = {**descriptions(), UNREADABLE_FILE: _UNREADABLE_FILE_RULE}
+        known = {**descriptions(), UNREADABLE_FILE: ("error", "no", _UNREADABLE_FILE_TEXT)}
         rules = [_rule(code, *description) for code, description in known.items()]
         indices = {code: index for index, code in enumerate(known)}
         results = [{**one, "ruleIndex": indices[one["ruleId"]]} for one in self._gravest_results()]
