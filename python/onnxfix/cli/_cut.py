@@ -7,6 +7,7 @@ from ._arguments import Arguments, UsageError
 from ._files import for_each_model
 from ._output import CLEAN, plural, say, say_table
 from ._phrases import name_and_type, say_data_file, say_notes
+from ._saving import save
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def run(arguments: Arguments) -> int:
     def work(path: str, model: Model, progress: Progress) -> int:
         whole = _node_count(model)
         notes = cut(model, arguments.given.get("--inputs"), arguments.given.get("--outputs"))
-        model.save(destination)
+        save(model, destination)
         progress.clear()
 
         say(f"{path}: kept {_node_count(model):,} of {plural(whole, 'node')} in {destination}")

@@ -8,6 +8,7 @@ from ._arguments import Arguments, UsageError
 from ._files import for_each_model
 from ._output import CLEAN, say, say_table
 from ._phrases import say_data_file, say_notes
+from ._saving import save
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def run(arguments: Arguments) -> int:
         before = model._operator_counts()
         result = retype_all(model, requests)
         after = model._operator_counts()
-        model.save(destination)
+        save(model, destination)
         progress.clear()
 
         say(f"{path}: {'retyped' if result.changed else 'unchanged'}, written to {destination}")
