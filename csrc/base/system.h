@@ -1,4 +1,5 @@
-/* Every system call that the core makes. Failure is false or -1, with the cause in errno. */
+/* Every system call that the core makes. Failure is false or -1, with the cause in errno. Paths are
+ * the system's bytes, and on Windows UTF-8. Writing always appends. */
 #pragma once
 
 #include "base/arena.h"
@@ -51,11 +52,21 @@ void sys_sleep(unsigned milliseconds);
 
 /* The absolute path without links, or NULL. */
 char *sys_resolve(Arena *arena, const char *path);
+/* A symbol of a library that the process has loaded, or of one that it needs; else NULL. Once
+ * found, it stays loaded. */
+void *sys_find_loaded(const char *library, const char *name);
 /* Differs between processes, threads and calls. */
 uint64_t sys_nonce(void);
 const char *sys_error(void);
 /* Whether the last failure was a full disk or quota. */
 bool sys_is_full(void);
+
+/* The first is the usual one. */
+#ifdef _WIN32
+#define PATH_SEPARATORS "\\/"
+#else
+#define PATH_SEPARATORS "/"
+#endif
 
 const char *path_name(const char *path);
 char *path_folder(Arena *arena, const char *path);

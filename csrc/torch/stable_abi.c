@@ -2,9 +2,8 @@
  * so the few prototypes are declared here. */
 #include "torch/shim.h"
 
-#include <dlfcn.h>
-
 #include "base/checked.h"
+#include "base/system.h"
 #include "ir/dtype.h"
 
 /* Those with a tensor return 0 on success. */
@@ -57,18 +56,14 @@ static const struct {
 };
 
 bool stable_abi_find(const char *library) {
-    void *loaded = is_found ? NULL : dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    if (!loaded)
-        return is_found;
-    is_found = true;
-    for (size_t i = 0; is_found && i < COUNT_OF(symbols); i++) {
-        void *address = dlsym(loaded, symbols[i].name);
+    for (size_t i = 0; !is_found && i < COUNT_OF(symbols); i++) {
+        void *address = sys_find_loaded(library, symbols[i].name);
+        if (!address)
+            return false;
         memcpy(symbols[i].slot, (const void *)&address, sizeof address);
-        is_found = address != NULL;
     }
-    if (!is_found) /* Otherwise it stays open for as long as its functions may be called. */
-        (void)dlclose(loaded);
-    return is_found;
+    is_found = true;
+    return true;
 }
 
 static int onnx_dtype(int32_t number) {
