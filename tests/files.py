@@ -14,6 +14,7 @@ import onnxfix
 from graphs import parse
 
 PACKAGE_FOLDER = str(Path(onnxfix.__file__).parents[1])
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 8192\n" % (b"0" * 64)
 not_under_asan = pytest.mark.skipif(
     "libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan changes the use of memory"
 )
@@ -46,6 +47,22 @@ def write_external(model, path, location="weights.bin", **options):
     copy = onnx.load_from_string(model.SerializeToString())
     onnx.save(copy, path, save_as_external_data=True, location=location, **options)
     return path
+
+
+def hugging_face_cache(source, cache, shared):
+    """Each file is a link into the repository's blobs; those in `shared` link on to the cache's."""
+    folder = cache / "models--a--b" / "snapshots" / "0123" / "onnx"
+    blobs = cache / "models--a--b" / "blobs"
+    for each in (folder, blobs, cache / "blobs"):
+        each.mkdir(parents=True)
+    (cache / "blobs" / ".huggingface-shared-blobs").write_text("1\n")
+    for i, file in enumerate(source.parent.iterdir()):
+        (folder / file.name).symlink_to(f"../../../blobs/etag{i}")
+        if file.name in shared:
+            (cache / "blobs" / f"0{i}").mkdir()
+            (blobs / f"etag{i}").symlink_to(f"../../blobs/0{i}/hash")
+        (blobs / f"etag{i}").write_bytes(file.read_bytes())
+    return folder / source.name
 
 
 def point_at(tensor, **entries):

@@ -1,27 +1,17 @@
 """Whatever the bytes are, the result is a model or one of our errors."""
 
 import contextlib
-import gzip
 import os
-import pickle
 import random
 
 import onnx
 import pytest
 
 import onnxfix
-from files import dense, field, varint
+from files import dense, field, python, varint, write
 from graphs import node_cases, parse
 
-IMPOSTORS = {
-    "it is empty": b"",
-    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n",
-    "zip archive or a PyTorch checkpoint": b"PK\x03\x04" + bytes(100),
-    "pickle": pickle.dumps({"weight": 1}, 2),
-    "gzip": gzip.compress(b"model", mtime=0),
-    "web page": b"<!DOCTYPE html><title>404</title>",
-    "text format": b'ir_version: 8\nproducer_name: "x"\n',
-    "not an ONNX model": b"just some words\n",
+DAMAGED = {
     "has no graph": b"\x08\x07",
     "NUL byte": b"\x08\x07" + field(7, field(2, b"a\0b")),
     "field number that onnxfix reserves": b"\x08\x07"
@@ -30,10 +20,10 @@ IMPOSTORS = {
 }
 
 
-@pytest.mark.parametrize("cause", IMPOSTORS)
+@pytest.mark.parametrize("cause", DAMAGED)
 def test_the_message_names_the_file_and_the_cause(cause, tmp_path):
     path = tmp_path / "m.onnx"
-    path.write_bytes(IMPOSTORS[cause])
+    path.write_bytes(DAMAGED[cause])
     with pytest.raises(onnxfix.LoadError) as caught:
         onnxfix.load(path)
     start, _, rest = str(caught.value).partition(f"{path}: ")
@@ -46,6 +36,14 @@ def test_what_is_no_file(tmp_path):
     for name, cause in (("gone", "No such file"), ("", "a folder"), ("pipe", "not a regular file")):
         with pytest.raises(onnxfix.LoadError, match=cause):
             onnxfix.load(tmp_path / name)
+
+
+def test_a_file_that_may_not_be_read(tmp_path):
+    write(dense(), tmp_path / "m.onnx").chmod(0)
+    tmp_path.chmod(0o755)
+    # root may read anything.
+    script = "import os, onnxfix; os.getuid() or os.setuid(65534); onnxfix.load('m.onnx')"
+    assert "cannot read m.onnx: Permission denied" in python("-c", script, cwd=tmp_path).stderr
 
 
 def test_truncation_at_every_byte():

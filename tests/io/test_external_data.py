@@ -8,8 +8,10 @@ from onnx import TensorProto, helper
 
 import onnxfix
 from files import (
+    LFS_POINTER,
     assert_same_weights,
     dense,
+    hugging_face_cache,
     linux_only,
     locations,
     names,
@@ -164,6 +166,15 @@ UNUSABLE = {
     "same prefix": ({"location": "../inner/private"}, "outside the model's folder"),
     "link": ({"location": "link"}, "outside the model's folder"),
     "absolute": ({"location": "{root}/private"}, "must be relative"),
+    "drive": ({"location": "C:\\private"}, "must be relative"),
+    "share": ({"location": "\\\\host\\private"}, "must be relative"),
+    "backslash": ({"location": "folder\\..\\..\\private"}, "outside the model's folder"),
+    "out and in": ({"location": "../in/data"}, "outside the model's folder"),
+    "above a link": ({"location": "here/../private"}, "outside the model's folder"),
+    "maze": ({"location": "here/" * 50 + "data"}, "too many links"),
+    "NUL": ({"location": "data\0/../../private"}, "NUL byte"),
+    "blank": ({"location": ""}, "none is named"),
+    "slash": ({"location": "data/"}, "names a folder"),
 }
 
 
@@ -179,6 +190,7 @@ def test_unusable_data_is_a_finding_and_is_never_copied(case, tmp_path):
     for name in ("in/data", "private", "inner/private"):
         (tmp_path / name).write_bytes(bytes(4096))
     (tmp_path / "in/link").symlink_to("../private")
+    (tmp_path / "in/here").symlink_to(".")
     os.mkfifo(tmp_path / "in/pipe")
 
     with onnxfix.load(path) as loaded:
@@ -195,6 +207,107 @@ def test_unusable_data_is_a_finding_and_is_never_copied(case, tmp_path):
     assert model.graph.initializer[1] in onnx.load(path, load_external_data=False).graph.initializer
 
 
+def messages(path):
+    with onnxfix.load(path) as model:
+        return [f.message for f in model.check() if f.code == "unreadable-tensor"]
+
+
+@pytest.mark.parametrize("location", ["../out/x", "file", "folder/x", "folder/x/../../in/data"])
+def test_the_message_tells_nothing_of_what_lies_outside(location, tmp_path):
+    model = dense()
+    point_at(model.graph.initializer[1], location=location)
+    path = write(model, tmp_path / "in" / "m.onnx")
+    (tmp_path / "in/data").write_bytes(bytes(4096))
+    (tmp_path / "in/file").symlink_to("../out/x")
+    (tmp_path / "in/folder").symlink_to("../out")
+    [expected] = messages(path)
+    secret = tmp_path / "out/x"
+    for change in (
+        secret.parent.mkdir,
+        lambda: secret.write_bytes(LFS_POINTER),
+        lambda: secret.write_bytes(bytes(4096)),
+        secret.unlink,
+        secret.mkdir,
+    ):
+        change()
+        assert messages(path) == [expected]
+
+
+@pytest.mark.parametrize("location", ["./data", "sub/../data", "sub//link", "here/data", "x:0"])
+def test_detours_inside_the_folder(location, tmp_path):
+    model = dense()
+    (tmp_path / "data").write_bytes(model.graph.initializer[1].raw_data)
+    (tmp_path / "sub").mkdir()
+    for link, target in (("sub/link", "../data"), ("here", "."), ("x:0", tmp_path / "data")):
+        (tmp_path / link).symlink_to(target)
+    point_at(model.graph.initializer[1], location=location, length=0)
+    assert onnxfix.load(write(model, tmp_path / "m.onnx")).to_bytes() == dense().SerializeToString()
+
+
+def test_a_second_location_cannot_hide_the_first(source):
+    model = onnx.load(source, load_external_data=False)
+    point_at(model.graph.initializer[0], location="../private")
+    model.graph.initializer[0].external_data.add(key="location", value="weights.bin")
+    [message] = messages(write(model, source))
+    assert "a second one" in message
+
+
+def test_a_length_that_does_not_fit_the_tensor(source):
+    model = onnx.load(source, load_external_data=False)
+    point_at(model.graph.initializer[0], location="weights.bin", length=8)
+    [message] = messages(write(model, source))
+    assert "'a' cannot be read: it holds 8 bytes, but its type and shape need 4096" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "first", "cause"),
+    [
+        (None, "'w0' and 29 more", "No such file"),
+        (b"", "'w0' and 29 more", "it has 0 bytes"),
+        (bytes(12001), "'w10' and 19 more", "it has 12001 bytes"),
+        (b"<html>Sign in</html>", "'w0' and 29 more", "a web page"),
+    ],
+    ids=["missing", "empty", "short", "page"],
+)
+def test_one_finding_for_a_data_file(content, first, cause, tmp_path):
+    model = parse("() => () {}", **{f"w{i}": (300,) for i in range(30)})
+    path = write_external(model, tmp_path / "m.onnx")
+    (tmp_path / "weights.bin").unlink()
+    if content is not None:
+        (tmp_path / "weights.bin").write_bytes(content)
+    [message] = messages(path)
+    assert message.startswith(f"the initializer {first} tensors cannot be read: its data file")
+    assert cause in message
+
+
+def test_many_missing_files_are_counted(tmp_path):
+    model = parse("() => () {}", **{f"w{i}": (1,) for i in range(30)})
+    for tensor in model.graph.initializer:
+        point_at(tensor, location=tensor.name)
+    *listed, rest = messages(write(model, tmp_path / "m.onnx"))
+    assert len(listed) == 10
+    assert rest.startswith("30 data files in all")
+
+
+def test_a_pointer_is_not_read_as_a_small_tensor(tmp_path):
+    model = parse("(float[2] x) => (float[2] y) { n = Neg(w) y = Add(x, n) }", w=(2,))
+    point_at(model.graph.initializer[0], location="data")
+    (tmp_path / "data").write_bytes(LFS_POINTER)
+    with onnxfix.load(write(model, tmp_path / "m.onnx")) as loaded:
+        report = loaded.fix()
+    assert [finding.code for finding in report.findings] == ["lfs-pointer"]
+    assert report.operators["Neg"] == (1, 1)
+
+
+def test_missing_data_that_no_node_leads_to(tmp_path):
+    model = dense()
+    function = model.functions.add(name="Idle", domain="local")
+    attribute = function.node.add(op_type="Constant", output=["k"]).attribute.add(name="value")
+    point_at(attribute.t, location="gone")
+    [message] = messages(write(model, tmp_path / "m.onnx"))
+    assert "'gone'" in message
+
+
 def test_bytes_have_no_folder_but_an_open_file_has(source, monkeypatch):
     monkeypatch.chdir(source.parent)
     with pytest.raises(onnxfix.LoadError, match="loaded from memory"):
@@ -203,23 +316,7 @@ def test_bytes_have_no_folder_but_an_open_file_has(source, monkeypatch):
         assert onnx.load_from_string(onnxfix.load(file).to_bytes()) == dense()
 
 
-def hugging_face_cache(source, cache, shared):
-    """Each file is a link into the repository's blobs; those in `shared` link on to the cache's."""
-    folder = cache / "models--a--b" / "snapshots" / "0123" / "onnx"
-    blobs = cache / "models--a--b" / "blobs"
-    for each in (folder, blobs, cache / "blobs"):
-        each.mkdir(parents=True)
-    (cache / "blobs" / ".huggingface-shared-blobs").write_text("1\n")
-    for i, file in enumerate(source.parent.iterdir()):
-        (folder / file.name).symlink_to(f"../../../blobs/etag{i}")
-        if file.name in shared:
-            (cache / "blobs" / f"0{i}").mkdir()
-            (blobs / f"etag{i}").symlink_to(f"../../blobs/0{i}/hash")
-        (blobs / f"etag{i}").write_bytes(file.read_bytes())
-    return folder / source.name
-
-
-@pytest.mark.parametrize("shared", [[], ["weights.bin"], ["m.onnx", "weights.bin"]], ids=len)
+@pytest.mark.parametrize("shared", [[], ["weights.bin"], ["m.onnx"], ["m.onnx", "weights.bin"]], ids=str)
 def test_the_hugging_face_cache(shared, source, tmp_path):
     link = hugging_face_cache(source, tmp_path / "cache", shared)
     before = snapshot(tmp_path / "cache")
