@@ -49,6 +49,9 @@ static void read_source(Document *document, Source *source) {
         refuse(document, source,
                "it is truncated or incomplete: it imports no opset; " FETCH_IT_AGAIN);
     attach_external_data(document, model);
+    /* A save replaces the model before its data, which might otherwise be another model's. */
+    if (document->has_external_data && source_is_file(source) && !store_is_at_path(source))
+        fail(document, source->path, "it changed while it was in use");
     document->proto = model;
 }
 

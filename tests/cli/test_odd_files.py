@@ -105,7 +105,7 @@ def test_every_command_names_the_cause(command, cli):
     causes = {"page.onnx": "a web page", "folder.onnx": "a folder", "folder": "a folder"}
     causes |= {"link.onnx": "broken symbolic", "loop": "broken symbolic", "pipe.onnx": "a pipe"}
     for path, cause in causes.items():
-        status, out, err = cli(*command.split(), path)
+        status, out, err = cli(*command.split(), "--", path)
         assert (status, out) == (2, "")
         assert err.startswith(f"onnxfix: cannot read {path}: it is ")
         assert cause in err

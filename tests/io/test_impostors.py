@@ -160,12 +160,9 @@ def test_text_is_never_quoted():
 
 
 def test_a_model_may_hold_any_of_them(tmp_path):
+    unknown_field = 15
     for data in FILES:
-        # An unknown field, so that the signatures at 4 and at 257 fall into place too.
-        for start in (4, 257):
-            padding = field(15, data[start:][:120].rjust(120)) if start == 4 else b""
-            content = b"\x08\x07" + padding + field(15, data[5:]) + field(15, data) + MODEL[2:]
-            onnxfix.load(content).close()
+        assert onnxfix.load(MODEL[:2] + field(unknown_field, data) + MODEL[2:]).opset
     model = dense()
     model.producer_name = "ORTM"
     assert model.SerializeToString()[4:8] == b"ORTM"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from .. import _core
 from .._errors import OptionError
 from .._explaining import explain, explain_model
 from ._arguments import UsageError
@@ -41,9 +42,15 @@ def _say_all(path: str, model: Model, progress: Progress) -> None:
         say("", f"`onnxfix check` lists {plural(more_nodes, 'more node')}; name one to explain it")
 
 
+def _is_path(word: str) -> bool:
+    if word in _core.finding_codes():
+        return os.path.isfile(word)
+    return os.path.lexists(word) or bool(set(word) & {".", "/", os.sep})
+
+
 def run(arguments: Arguments) -> int:
     first, *names = arguments.files
-    if not names and not os.path.isfile(first) and not set(first) & {".", "/", os.sep}:
+    if not names and not _is_path(first):
         return _explain_code(first)
 
     def show(path: str, model: Model, progress: Progress) -> int:
