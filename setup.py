@@ -54,7 +54,9 @@ def gnu_flags() -> tuple[list[str], list[str]]:
 
 def msvc_flags() -> tuple[list[str], list[str]]:
     # Since Visual Studio 2022, /fp:precise fuses no multiply with an add.
-    return ["/std:c11", "/utf-8", "/fp:precise", "/D_CRT_SECURE_NO_WARNINGS"], []
+    compiling = ["/std:c11", "/utf-8", "/fp:precise", "/D_CRT_SECURE_NO_WARNINGS"]
+    # In Windows SDK 10.0.26100, NAN is otherwise no constant, and cannot stand in a table.
+    return [*compiling, "/D_UCRT_NOISY_NAN"], []
 
 
 class BuildCore(build_ext):

@@ -1,6 +1,6 @@
 # What is handed to others: the sdist, the wheel and the C library. See docs/release.md.
 
-.PHONY: dist lib test-install
+.PHONY: dist lib test-install test-portability
 
 # Builds of the same sources with the same flags share their objects: in place, for a wheel, for the
 # C library and for pre-commit.
@@ -83,3 +83,21 @@ $(LIBRARY)/lib/libonnxfix.a: $(CORE_SOURCES) | .envs/build/ready
 		$$(echo "$$protobuf_c" | grep '\.a$$')
 	objcopy --wildcard --keep-global-symbol 'onnxfix_*' build/c-objects/onnxfix.o
 	$(AR) rcs $@ build/c-objects/onnxfix.o
+
+# Other systems
+
+OTHER_SYSTEMS ?= x86_64-windows-gnu aarch64-macos aarch64-linux-musl
+PORTABLE ?= $(LIBRARY_SOURCES) examples/fix.c
+
+.envs/zig/ready:
+	$(venv) && $(pip) ziglang && touch $@
+
+# Nothing is linked or run. ISO C is asked for because MSVC has no GNU extensions.
+test-portability: .envs/zig/ready
+	mkdir -p build/portability/protobuf-c
+	include=$$($(PROTOBUF_C) --cflags) && \
+		cp "$${include#-I}/protobuf-c/protobuf-c.h" build/portability/protobuf-c
+	@zig=$$(echo .envs/zig/lib/*/site-packages/ziglang/zig) && for system in $(OTHER_SYSTEMS); do \
+		echo "compiling for $$system" && printf '%s\n' $(PORTABLE) | xargs -P $(JOBS) -I{} \
+		$$zig cc -target $$system -std=c11 -O0 -g0 -Wall -Wextra -Wpedantic -Wvla -Werror \
+			-Icsrc -Iinclude -Ibuild/portability -c -o build/portability/last.o {} || exit; done
