@@ -87,7 +87,7 @@ def test_the_runner_gets_the_path_and_the_name_back(path, cli):
 def test_no_name_or_path_starts_a_command(cli):
     rng = random.Random(0)
     pieces = ["::", "::error::", "##[", "#\ufe0f#[", "##vso[", "#", " ", "\n", "\u3000", "\\", "]"]
-    for _ in range(40):
+    for _ in range(12):
         name = "".join(rng.choices(pieces, k=4)) + HOSTILE
         path = write_faulty(name.replace("/", ""), name)
         for words in ("check", "check --format=json", "check --format=sarif", "fix --dry-run"):

@@ -72,6 +72,21 @@ def test_any_name(name, cli):
         assert onnx.load("out.onnx").graph.input[0].name == name
 
 
+def test_names_that_are_not_utf8(cli):
+    model = dense()
+    model.graph.input[0].name = model.graph.node[1].input[0] = "xQQ"
+    model.graph.node[3].output[0] = model.graph.node[4].input[0] = "rQQ"
+    model.graph.output[0].name = model.graph.node[4].output[0] = "yQQ"
+    for path, op in (("a.onnx", "Relu"), ("b.onnx", "Tanh")):
+        model.graph.node[3].op_type = op
+        Path(path).write_bytes(model.SerializeToString().replace(b"QQ", b"\xff!"))
+    assert cli("fix", "a.onnx", "--validate")[::2] == (0, "")
+    assert b"x\xff!" in Path("a.onnx").read_bytes()
+    status, out, _ = cli("compare", "a.onnx", "b.onnx", "--html=r.html", "--repro=repro")
+    assert status == 1
+    assert r"'r\xff!'" in out
+
+
 def test_in_an_ascii_locale(tmp_path):
     model = dense()
     model.graph.input[0].name = model.graph.node[1].input[0] = "入力"

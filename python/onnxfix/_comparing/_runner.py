@@ -33,15 +33,19 @@ class ModelFile(NamedTuple):
 class Loaded:
     """A model that is ready to run."""
 
-    def __init__(self, runner: str, model: ModelFile, run: Run) -> None:
+    def __init__(self, runner: str, model: ModelFile, run: Run, aliases: dict[str, str]) -> None:
         self._runner = runner
         self._names = [value.name for value in model.inputs]
         self._run = run
+        self._aliases = aliases
 
     def run(self, feeds: Mapping[str, Any]) -> Values:
         """Return the outputs by name. Feeds that the model does not take are ignored."""
+        feeds = {self._aliases.get(name, name): value for name, value in feeds.items()}
         with _reported_as(RunFailed, f"the model fails in {self._runner}"):
-            return self._run({name: feeds[name] for name in self._names if name in feeds})
+            results = self._run({name: feeds[name] for name in self._names if name in feeds})
+        originals = {alias: name for name, alias in self._aliases.items()}
+        return {originals.get(name, name): value for name, value in results.items()}
 
 
 class Runner(ABC):
@@ -51,9 +55,10 @@ class Runner(ABC):
     def load(self, path: str | os.PathLike[str]) -> Loaded:
         with self._loading(), ExitStack() as cleanup:
             with Model(path) as opened:
-                inputs = _value_infos(opened._summary()["inputs"])
-                model = ModelFile(_path_for_runtimes(opened, cleanup), inputs, opened.outputs)
-            loaded = Loaded(self.name, model, self._prepare(model))
+                aliases = _rename_undecodable(opened)
+                path = _path_for_runtimes(opened, bool(aliases), cleanup)
+                model = ModelFile(path, _value_infos(opened._summary()["inputs"]), opened.outputs)
+            loaded = Loaded(self.name, model, self._prepare(model), aliases)
             weakref.finalize(loaded, cleanup.pop_all().close)
             return loaded
 
@@ -71,7 +76,20 @@ class Runner(ABC):
         return dict(zip(model.output_names, results))
 
 
-def _path_for_runtimes(model: Model, cleanup: ExitStack) -> str:
+def _rename_undecodable(model: Model) -> dict[str, str]:
+    """No runtime's Python API can spell an input or output whose name is not UTF-8."""
+    summary = model._summary()
+    aliases = {
+        name: "bytes_" + name.encode(errors="surrogateescape").hex()
+        for name, _, _ in (*summary["inputs"], *summary["outputs"])
+        if any("\udc80" <= character <= "\udcff" for character in name)
+    }
+    for name, alias in aliases.items():
+        model.graph.value(name).name = alias
+    return aliases
+
+
+def _path_for_runtimes(model: Model, is_edited: bool, cleanup: ExitStack) -> str:
     """Runtimes open the data files themselves, each by rules of its own.
 
     So none sees a location that we refuse, and each gets a copy of what it might refuse: data
@@ -83,7 +101,7 @@ def _path_for_runtimes(model: Model, cleanup: ExitStack) -> str:
     # Not abspath, which would take "link/.." for "."
     folder, name = os.path.split(model._path or "")
     path = os.path.join(os.path.realpath(folder), name)
-    if has_linked_data or os.fsencode(path) != path.encode(errors="replace"):
+    if is_edited or has_linked_data or os.fsencode(path) != path.encode(errors="replace"):
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="onnxfix-"))
         path = os.path.join(folder, "model.onnx")
         model.save(path)
