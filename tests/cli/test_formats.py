@@ -75,7 +75,7 @@ def test_an_annotation_for_a_file_that_cannot_be_read(cli):
     assert (status, err) == (2, f"onnxfix: {commands_in(out)[0][2]}\n")
 
 
-@pytest.mark.parametrize("path", ["a,b=c::d %2C.onnx", "two\nlines\r.onnx", "モデル\u3000١.onnx"])
+@pytest.mark.parametrize("path", ["a,b=c::d %2C.onnx", "two\nlines\r.onnx", "モデル\u3000ب.onnx"])
 def test_the_runner_gets_the_path_and_the_name_back(path, cli):
     name = "100%0A\r\n::set-output name=x::y"
     out = cli("check", "--format=github", write_faulty(path, name)).out

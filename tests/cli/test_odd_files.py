@@ -75,16 +75,18 @@ def test_any_name(name, cli):
 def test_names_that_are_not_utf8(cli):
     model = dense()
     model.graph.input[0].name = model.graph.node[1].input[0] = "xQQ"
+    model.graph.node[2].output[0] = model.graph.node[3].input[0] = "qQQ"
     model.graph.node[3].output[0] = model.graph.node[4].input[0] = "rQQ"
     model.graph.output[0].name = model.graph.node[4].output[0] = "yQQ"
     for path, op in (("a.onnx", "Relu"), ("b.onnx", "Tanh")):
         model.graph.node[3].op_type = op
         Path(path).write_bytes(model.SerializeToString().replace(b"QQ", b"\xff!"))
-    assert cli("fix", "a.onnx", "--validate")[::2] == (0, "")
-    assert b"x\xff!" in Path("a.onnx").read_bytes()
+    assert cli("fix", "a.onnx", "-o", "out.onnx", "--validate")[::2] == (0, "")
+    assert b"x\xff!" in Path("out.onnx").read_bytes()
     status, out, _ = cli("compare", "a.onnx", "b.onnx", "--html=r.html", "--repro=repro")
     assert status == 1
     assert r"'r\xff!'" in out
+    assert cli("compare", "repro/a.onnx", "repro/b.onnx", "--inputs=repro/inputs.npz").status == 1
 
 
 def test_in_an_ascii_locale(tmp_path):
@@ -95,7 +97,9 @@ def test_in_an_ascii_locale(tmp_path):
     words = "fix", path, "--validate", "--input-shape", "入力:2,32", "-o", tmp_path / "犬.onnx"
     result = python("-m", "onnxfix", *words, env=ascii_only)
     assert (result.returncode, result.stderr) == (0, "")
-    assert onnx.load(tmp_path / "犬.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_value == 2
+    assert (
+        onnx.load(tmp_path / "犬.onnx").graph.input[0].type.tensor_type.shape.dim[0].dim_value == 2
+    )
     result = python("-m", "onnxfix", "check", "--format=sarif", f"{path}x", env=ascii_only)
     assert "%E7%8C%AB.onnxx" in result.stdout
 

@@ -316,7 +316,9 @@ def test_bytes_have_no_folder_but_an_open_file_has(source, monkeypatch):
         assert onnx.load_from_string(onnxfix.load(file).to_bytes()) == dense()
 
 
-@pytest.mark.parametrize("shared", [[], ["weights.bin"], ["m.onnx"], ["m.onnx", "weights.bin"]], ids=str)
+@pytest.mark.parametrize(
+    "shared", [[], ["weights.bin"], ["m.onnx"], ["m.onnx", "weights.bin"]], ids=str
+)
 def test_the_hugging_face_cache(shared, source, tmp_path):
     link = hugging_face_cache(source, tmp_path / "cache", shared)
     before = snapshot(tmp_path / "cache")

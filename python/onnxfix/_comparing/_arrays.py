@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import zipfile
 from collections.abc import Collection, Mapping
 from typing import IO, Any
@@ -63,6 +64,15 @@ def read_array(file: IO[bytes], label: str) -> Any:
         raise BadArrays(f"{label} {problem}" + ("" if is_pickled else f": {error}")) from None
 
 
+def _member_name(name: str) -> str:
+    """A member's name must be UTF-8, and a value's need not be."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _value_name(member: str) -> str:
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), member)
+
+
 def write_npz(path: str | os.PathLike[str], values: Mapping[str, Any]) -> None:
     """Unlike `numpy.savez`, this takes any name. A sequence's items are NAME[0], NAME[1]..."""
     with zipfile.ZipFile(path, "w") as archive:
@@ -72,7 +82,7 @@ def write_npz(path: str | os.PathLike[str], values: Mapping[str, Any]) -> None:
                 items = {f"{name}[{i}]": item for i, item in enumerate(value)}
             for key, array in items.items():
                 if array is not None:
-                    with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
+                    with archive.open(f"{_member_name(key)}.npy", "w", force_zip64=True) as file:
                         write_array(file, array)
 
 
@@ -82,7 +92,7 @@ def read_npz(path: str | os.PathLike[str], sequences: Collection[str] = ()) -> d
     try:
         with zipfile.ZipFile(path) as archive:
             for entry in archive.infolist():
-                name = entry.filename.removesuffix(".npy")
+                name = _value_name(entry.filename.removesuffix(".npy"))
                 with archive.open(entry) as file:
                     values[name] = read_array(file, f"'{name}'")
     except OSError as error:
