@@ -21,6 +21,12 @@ def cut_short(model):
     return model
 
 
+def described(text):
+    model = unary("y = Neg(x)")
+    model.graph.doc_string = text
+    return model
+
+
 def upsampling(declared):
     return parse(
         f"""(float[n, 1, 2, 2] x) => (float[n, 1, 4, 4] y) {declared} {{
@@ -90,6 +96,48 @@ CASES = {
         unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2050,)),
         unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2049,)),
     ),
+    "frozen-axis": (
+        "warning",
+        "y",
+        "only the size 2",
+        unary("y = Reshape(x, s)", "float[n, 3] x", s=[6]),
+        unary("y = Reshape(x, s)", "float[n, 3] x", s=[-1]),
+    ),
+    "training-mode": (
+        "warning",
+        "y",
+        "at random",
+        unary('y = Dropout(x, "", mode)', mode=True),
+        unary('y = Dropout(x, "", mode)', mode=False),
+    ),
+    "non-finite-weight": (
+        "warning",
+        None,
+        "1 NaN",
+        unary("y = Add(x, w)", w=[1.0, 2, float("nan")]),
+        unary("y = Add(x, w)", w=[1.0, 2, 3]),
+    ),
+    "local-path": (
+        "warning",
+        None,
+        "'/home/me/net.pb'",
+        described("converted from /home/me/net.pb"),
+        described("converted from net.pb"),
+    ),
+    "unused-weight": (
+        "warning",
+        None,
+        "'w'",
+        unary("y = Neg(x)", w=(3, 100)),
+        unary("y = MatMul(x, w)", w=(3, 100)),
+    ),
+    "unused-input": (
+        "note",
+        None,
+        "'z'",
+        unary("y = Neg(x)", "float[3] x, float[3] z"),
+        unary("y = Add(x, z)", "float[3] x, float[3] z"),
+    ),
     "unknown-shape": (
         "note",
         "a",
@@ -112,20 +160,21 @@ def test_every_code_has_a_case_and_a_section_in_the_docs():
 @pytest.mark.parametrize("code", CASES)
 def test_fires_on_the_fault_alone(code):
     severity, node, words, faulty, twin = CASES[code]
-    [finding] = onnxfix.load(faulty).check()
+    [finding] = onnxfix.load(faulty).check(extra=[code])
     assert (finding.code, finding.severity, finding.node) == (code, severity, node)
     assert words in finding.message
-    assert onnxfix.load(twin).check() == []
+    assert onnxfix.load(twin).check(extra=[code]) == []
 
 
 @pytest.mark.parametrize("simplify", [False, True])
 @pytest.mark.parametrize("code", [code for code in CASES if code != "invalid-graph"])
 def test_fix_cures_exactly_the_fixable(code, simplify):
     model = onnxfix.load(CASES[code][3])
-    [finding] = model.check()
+    [finding] = model.check(extra=[code])
     expected = [] if finding.fixable else [finding]
-    assert model.fix(simplify=simplify).findings == expected
-    assert onnxfix.load(model.to_bytes()).check() == expected
+    usual = [] if code in _core.optional_codes() else expected
+    assert model.fix(simplify=simplify).findings == usual
+    assert onnxfix.load(model.to_bytes()).check(extra=[code]) == expected
 
 
 @pytest.mark.parametrize(
@@ -184,7 +233,7 @@ def test_a_static_resize_needs_constant_sizes():
 def test_the_text_of_a_finding_names_the_users_line():
     model = unary("y = HardSwish(x)", opset=13)
     model.graph.node[0].name = "act"
-    model.graph.node[0].doc_string = "/lib/torch/nn/functional.py(9): f\nnet.py(12): forward\n"
+    model.graph.node[0].doc_string = "torch/nn/functional.py(9): f\nnet.py(12): forward\n"
     assert str(onnxfix.load(model).check()[0]) == (
         "warning[unknown-operator]: node 'act' (HardSwish): it is not in opset 13;"
         " it first appears in opset 14 (from net.py:12)"
