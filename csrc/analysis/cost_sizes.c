@@ -66,7 +66,8 @@ static AssumedSizes guess_sizes(Ir *ir, Guess guess) {
             if (dim_is_constant(type->dims[axis]) || map_get(&seen, name))
                 continue;
             *map_slot(ir->arena, &seen, name) = ir;
-            VEC_PUSH(ir->arena, assumed, (AssumedSize){name, typical_size(name, axis, type->rank, guess)});
+            VEC_PUSH(ir->arena, assumed,
+                     (AssumedSize){name, typical_size(name, axis, type->rank, guess)});
         }
     }
     return assumed;
@@ -108,7 +109,8 @@ typedef struct Clash {
 
 static Clash first_clash(Ir *ir) {
     Verdict verdict = judge_trial(ir);
-    return (Clash){verdict.node, (int64_t)verdict.progress, verdict.node ? clashing_traits(verdict.node) : (Traits){0}};
+    return (Clash){verdict.node, (int64_t)verdict.progress,
+                   verdict.node ? clashing_traits(verdict.node) : (Traits){0}};
 }
 
 /* Keeps the size if inference then gets further, or the same node has less to object to. */
@@ -120,7 +122,7 @@ static bool try_size(Search *search, AssumedSize *assumed, int64_t size, Clash b
     infer_assumed(search);
     Clash now = first_clash(search->ir);
     if (now.progress > before.progress ||
- (now.node == before.node && now.sides.count && now.sides.count < before.sides.count))
+        (now.node == before.node && now.sides.count && now.sides.count < before.sides.count))
         return true;
     assumed->size = old;
     return false;

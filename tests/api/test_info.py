@@ -219,7 +219,7 @@ def test_sizes_are_assumed_that_the_model_can_take():
     text = "(float[b, n] x) => (float[] y) { y = MatMul(x, w) }"
     assert info_of(text, w=(512, 2)).assumed_sizes == {"b": 1, "n": 512}
     assert 77 in info_of(text, w=(77, 2)).assumed_sizes.values()
-    doubled = "(float[1, n] x) => (float[] y) { d = Concat<axis = 1>(x, x) y = MatMul(d, w) }"
+    doubled = "(float[b, n] x) => (float[] y) { d = Concat<axis = 1>(x, x) y = MatMul(d, w) }"
     assert "inner dimensions differ" in reasons(info_of(doubled, w=(77, 2)))["y"]
 
 
