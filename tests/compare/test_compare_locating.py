@@ -70,6 +70,22 @@ def test_a_fused_value_is_not_mistaken_for_its_namesake():
     assert (first.name, first.name_in_b) == ("n1", "c1")
 
 
+def test_an_operand_that_follows_only_from_a_type_does_not_hide_a_pair():
+    text = "(float[1, 2, 5] x) => (float[1, 2, 5] y) {{ {} y = Relu(d) }}"
+    # torch.export's exporter gives a convolution without a bias these zeros.
+    zeros = "z = CastLike(zero, n) bias = Expand(z, two) d = Conv(n, v, bias)"
+    a = parse(
+        text.format(f"c = Conv(x, w) n = Neg(c) {zeros}"),
+        w=(2, 2, 1),
+        v=(2, 2, 1),
+        zero=0.0,
+        two=[2],
+    )
+    b = parse(text.format("f = Conv(x, w) d = Conv(f, v)"), w=(2, 2, 1), v=(2, 2, 1))
+    first = compare(a, scaled(b, "w", -1.05)).first
+    assert (first.name, first.nodes) == ("n", ("f",))
+
+
 def test_another_layout_is_not_blamed():
     text = "(float[8, 8] x) => (float[8, 8] y) {{ {} a = Relu({}) b = Exp(a) c = Mul(b, k) {} }}"
     a = parse(text.format("", "x", "y = Identity(c)"), k=2.0)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._graph import Graph, Node
-from ._flow import CARRIERS, Region, Step
+from ._flow import Region, Step
 from ._measuring import Tolerance, is_float
 from ._pairing import ROUNDING, Pairing, severity
 from ._runner import quoted
@@ -126,7 +126,7 @@ def _weights(pairing: Pairing, ours: Step, theirs: Step) -> Iterator[tuple[str, 
 
 def causes(pairing: Pairing, theirs: Region, ours: Region) -> tuple[list[str], list[str]]:
     """Return the names of B's weights that differ, and a sentence for each difference."""
-    steps = [[s for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
+    steps = pairing.b.flow.essential(ours), pairing.a.flow.essential(theirs)
     ops = [[step.op for step in side] for side in steps]
     if ops[0] != ops[1]:
         return [], _operators(ops[0], ops[1])

@@ -31,6 +31,8 @@ _MAKES_NO_TENSOR = {
 }
 # These change how numbers are stored, and not what they mean.
 CARRIERS = {"Cast", "CastLike", "DequantizeLinear", "Identity", "QuantizeLinear"}
+# Of their other operands, these read only the shape or the type.
+_OPERANDS_WITH_ELEMENTS = {"CastLike": 1, "Shape": 0, "Size": 0}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Step:
     inputs: tuple[str, ...]
     constants: tuple[str, ...]
     outputs: tuple[str, ...]
+    read: tuple[str, ...]  # the operands whose elements matter
 
     @property
     def label(self) -> str:
@@ -93,6 +96,7 @@ class Flow:
         results = set(self.outputs)
         used = results.union(*(reads for _, reads, _ in nodes))
         varying = set(fed)
+        self._data = set(fed)  # what follows from the inputs' elements, and not only their types
         for position, (node, reads, writes) in enumerate(nodes):
             inputs = tuple(name for name in reads if name in varying)
             if not inputs and results.isdisjoint(writes) and not is_random(node):
@@ -102,9 +106,14 @@ class Flow:
             shown = [name for name in writes if name in used] or writes[:1]
             if node.op in _MAKES_NO_TENSOR:
                 shown = [name for name in shown if name in results]
-            step = Step(len(self.steps), position, node, node.op, inputs, constants, tuple(shown))
+            read = tuple(reads[: _OPERANDS_WITH_ELEMENTS.get(node.op)])
+            step = Step(
+                len(self.steps), position, node, node.op, inputs, constants, tuple(shown), read
+            )
             self.steps.append(step)
             varying.update(writes)
+            if not self._data.isdisjoint(step.read):
+                self._data.update(writes)
             self.producer.update(dict.fromkeys(writes, step))
             for name in inputs:
                 self.users[name].append(step)
@@ -148,11 +157,18 @@ class Flow:
             if name in self.outputs:
                 kinds.add(("", 0))
             for step in self.users.get(name, ()):
+                if name not in step.read:
+                    continue
                 if step.op in CARRIERS:
                     pending += step.outputs
-                elif step.op not in ("Shape", "Size"):
-                    kinds.add((step.op, len(step.inputs)))
+                else:
+                    kinds.add((step.op, sum(operand in self._data for operand in step.inputs)))
         return kinds
+
+    def essential(self, region: Region) -> list[Step]:
+        """Its steps without carriers, nor what only works out sizes for the others."""
+        steps = [step for step in region.steps if step.op not in CARRIERS]
+        return [step for step in steps if not self._data.isdisjoint(step.read)] or steps
 
     def live_after(self, count: int) -> list[str]:
         """The values of the first `count` steps that something later needs."""

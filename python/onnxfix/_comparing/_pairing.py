@@ -32,6 +32,7 @@ _FEW = 8  # Shapes and indices, which resemble each other by chance, have no mor
 # The doubt that each finding casts on a pair, where one node more or less counts as 1.
 _SAME_NAME, _SAME_READERS, _SAME_NEXT_WEIGHTS, _LOOKS_ALIKE = -0.5, -1.5, -1.2, -0.1
 _SOME_OTHER_SOURCES, _OTHER_OPERATORS, _OTHER_USERS, _OTHER_SOURCES = 0.25, 0.6, 1.7, 9
+_OTHER_NUMBERS_TOO = 0.5
 
 
 @lru_cache(maxsize=256)
@@ -255,7 +256,8 @@ class Pairing:
             return INFINITE
         if sources.isdisjoint(theirs.boundary):
             return _OTHER_SOURCES if is_near else INFINITE
-        ops = [[s.op for s in region.steps if s.op not in CARRIERS] for region in (ours, theirs)]
+        sides = self.b.flow.essential(ours), self.a.flow.essential(theirs)
+        ops = [[step.op for step in steps] for steps in sides]
         doubt = _SOME_OTHER_SOURCES * (sources != set(theirs.boundary)) + _LOOKS_ALIKE * is_near
         if ops[0] == ops[1]:
             return doubt
@@ -264,6 +266,7 @@ class Pairing:
             got, want = self.b.values[name], self.a.values[other]
             if got.shape != want.shape or _is_rearranged(got, want):
                 return INFINITE
+            doubt += _OTHER_NUMBERS_TOO
         return doubt + _OTHER_OPERATORS + abs(len(ops[0]) - len(ops[1]))
 
 
