@@ -25,6 +25,7 @@ bench: .envs/bench/ready
 	$(call bench_step,timing) $(bench_models)
 	$(call bench_step,surgery) $(bench_models)
 	$(call bench_step,planted_faults)
+	$(BENCH_PYTHON) -m benchmarks.editing
 	$(call bench_step,scale)
 	$(call bench_step,report) --page "$(BENCH_PAGE)"
 
