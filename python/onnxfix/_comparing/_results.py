@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import Error, SaveError
+from ._replacing import replace_file
 
 
 @dataclass(frozen=True)
@@ -88,16 +89,10 @@ class Comparison:
         from ._html import render
 
         page = render(self).encode("utf-8", "backslashreplace")
-        partial = f"{os.fspath(path)}.{os.urandom(4).hex()}.partial"
         try:
-            with open(partial, "xb") as file:
-                file.write(page)
-            os.replace(partial, path)
+            replace_file(path, page)
         except OSError as error:
             raise SaveError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
-        finally:
-            if os.path.exists(partial):
-                os.remove(partial)
 
     def save_repro(self, folder: str | os.PathLike[str]) -> None:
         """Write the smallest part of each model that still fails, with its inputs and outputs."""
