@@ -232,6 +232,7 @@ void infer_touched(Editor *editor) {
         while (editor->snapshots.count < (size_t)node->output_count)
             VEC_PUSH(&editor->arena, editor->snapshots, (Value){0});
         infer_again(editor, node, editor->snapshots.items);
+        ir_tick(editor->ir, "inferring shapes");
         arena_reset(editor->ir->space.scratch);
     }
 }
