@@ -163,4 +163,5 @@ clean:
 
 include tools/release.mk
 -include benchmarks/bench.mk
+-include tests/io/io.mk
 -include tests/runtimes/runtimes.mk
