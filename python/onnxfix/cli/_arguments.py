@@ -151,7 +151,20 @@ def check_usage(opset: int | None, target: str | None, grid_sample: str | None) 
     try:
         check_options(opset, target, grid_sample)
     except OptionError as error:
-        raise UsageError(str(error)) from None
+        raise UsageError(_with_suggestion(str(error), target or "")) from None
+
+
+def _with_suggestion(message: str, target: str) -> str:
+    """The core answers an unknown target with the list of all."""
+    from difflib import get_close_matches
+
+    from .._core import list_runtimes
+
+    name, colon, version = target.partition(":")
+    close = get_close_matches(name.lower(), [runtime["name"] for runtime in list_runtimes()], n=1)
+    if not close or not message.startswith("unknown target"):
+        return message
+    return f"unknown target '{name}'; did you mean '{close[0]}{colon}{version}'?"
 
 
 def unknown(kind: str, word: str, known: list[str]) -> UsageError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .._errors import Error, LfsPointerError, MismatchError
+from .._errors import Error, LfsPointerError, MismatchError, OpsetError
 from .._model import Model
 from ._output import CANNOT_RUN, FINDINGS_REMAIN, complain
 from ._progress import Progress
@@ -52,12 +52,13 @@ def for_each_file(
     the order of `paths`.
     """
 
-    def fail(path: str, problem: str, status: int) -> int:
+    def fail(path: str, lines: list[str], status: int) -> int:
         if sys.stdout:
             sys.stdout.flush()  # In a log of both streams, it belongs after earlier results.
-        complain(problem)
+        for line in lines:
+            complain(line)
         if on_failure:
-            on_failure(path, problem)
+            on_failure(path, "\n".join(lines))
         return status
 
     def attempt(path: str, progress: Progress) -> Teller:
@@ -67,16 +68,18 @@ def for_each_file(
             if on_pointer and isinstance(error, LfsPointerError):
                 findings = error.findings()
                 return lambda: on_pointer(path, findings)
-            problem = str(error)
+            # Elsewhere, a line break can only be part of a name.
+            lines = str(error).split("\n") if isinstance(error, OpsetError) else [str(error)]
             status = FINDINGS_REMAIN if isinstance(error, MismatchError) else CANNOT_RUN
         except MemoryError:
-            problem, status = f"{path}: out of memory", CANNOT_RUN
-        return lambda: fail(path, problem, status)
+            lines, status = [f"{path}: out of memory"], CANNOT_RUN
+        return lambda: fail(path, lines, status)
 
     if in_parallel and len(paths) > 1:
+        from ._saving import stoppably
         from ._threads import run_in_threads
 
-        return max(run_in_threads(paths, attempt))
+        return max(stoppably(lambda: run_in_threads(paths, attempt)))
     statuses = []
     for path in paths:
         with Progress(sys.stderr) as progress:

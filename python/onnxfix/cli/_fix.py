@@ -7,6 +7,7 @@ import os
 from ._arguments import Arguments, UsageError
 from ._files import for_each_file, open_model
 from ._output import CLEAN, FINDINGS_REMAIN, say, say_findings, say_table, status_of
+from ._saving import save
 from ._search import Search
 from ._settings import settings_by_file
 from ._values import parse_shapes
@@ -76,7 +77,7 @@ class _Fixer:
                 remarks.append(verdict)
             in_place = _is_same_file(path, self.output or path)
             if not self.dry_run and (report.changes or not in_place):
-                search.model.save(self.output or path)
+                save(search.model, self.output or path)
             if data_file := search.model._data_file:
                 advice = "`git add` it with" if self.is_hook else "keep it beside"
                 remarks.append(f"new data file: {data_file} ({advice} the model)")

@@ -6,13 +6,22 @@ import _signal  # `signal` would import `enum`.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
     from .._model import Model
+
+    _T = TypeVar("_T")
 
 _STOPS = [getattr(_signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(_signal, name)]
 
 
 def save(model: Model, path: str) -> None:
-    """SIGTERM and SIGHUP cancel the save as Ctrl-C does, and then end the process."""
+    stoppably(lambda: model.save(path))
+
+
+def stoppably(work: Callable[[], _T]) -> _T:
+    """SIGTERM and SIGHUP cancel the work as Ctrl-C does, and then end the process."""
     received: list[int] = []
 
     def cancel(number: int, frame: object) -> None:
@@ -26,7 +35,7 @@ def save(model: Model, path: str) -> None:
                 _signal.signal(number, cancel)
         except ValueError:  # Only the main thread may.
             numbers = []
-        model.save(path)
+        return work()
     finally:
         for number in numbers:
             _signal.signal(number, _signal.SIG_DFL)

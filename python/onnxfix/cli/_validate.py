@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import sys
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ def _phrases(path: str, arguments: Arguments, fixed: Model, simplifies: bool) ->
     options += ["--no-config"] if arguments.has("--no-config") else []
     if not simplifies or arguments.has("--simplify"):
         options.append("--simplify" if simplifies else "--no-simplify")
-    copy = f"{path.removesuffix('.onnx')}.unvalidated.onnx"
+    copy = f"{os.path.splitext(path)[0]}.unvalidated.onnx"
     fix = shlex.join(["onnxfix", "fix", path, "-o", copy, *options])
     both = f"{fix}; {shlex.join(['onnxfix', 'compare', path, copy])}"
     return Phrases(
