@@ -1,15 +1,19 @@
 """What each wheel must do on its own system. It needs only pytest."""
 
+import contextlib
+import json
 import os
 import stat
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import onnxfix
+from onnxfix.cli import main
 from plain_models import TRANSPOSED, WEIGHT, model
 
 PACKAGE = Path(onnxfix.__file__).parent
@@ -90,6 +94,51 @@ def test_a_model_and_its_data_are_replaced_together(tmp_path):
     assert (tmp_path / "m.onnx.data").read_bytes() == TRANSPOSED
     assert b"m.onnx.data" in path.read_bytes()
     assert os.fsencode(tmp_path.name) not in path.read_bytes()
+
+
+def test_writers_take_turns(tmp_path):
+    path = tmp_path / "m.onnx"
+    plain, fixed = onnxfix.load(model()), onnxfix.load(model())
+    fixed.fix()
+
+    def save_often(loaded):
+        for _ in range(5):
+            loaded.save(path, external_data=True)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(save_often, [plain, fixed]))
+    assert sorted(os.listdir(tmp_path)) == ["m.onnx", "m.onnx.data"]
+    result = inlined(path)
+    assert (WEIGHT if b"Transpose" in result else TRANSPOSED) in result
+
+
+def test_links(tmp_path):
+    target = write(tmp_path / "store" / "m.onnx", model("w.bin"))
+    write(tmp_path / "secret.bin", WEIGHT)
+    link = tmp_path / "other" / "link.onnx"
+    link.parent.mkdir()
+    with contextlib.suppress(OSError):
+        link.symlink_to(target)
+    if not link.is_symlink():
+        pytest.skip("this user cannot make links")
+    target.with_name("w.bin").symlink_to(tmp_path / "secret.bin")
+    with pytest.raises(onnxfix.LoadError, match="cannot be used"):
+        inlined(link)
+    target.with_name("w.bin").unlink()
+    write(target.with_name("w.bin"), WEIGHT)
+    assert WEIGHT in inlined(link)
+    with pytest.raises(onnxfix.SaveError, match="symbolic link"):
+        fix_in_place(link)
+
+
+def test_the_commands_report_on_every_file(tmp_path, capsys):
+    good = [write(tmp_path / f"{i}.onnx", model()) for i in range(3)]
+    paths = [*map(str, good), str(write(tmp_path / "odd.onnx", model(last="Magic")))]
+    assert main(["check", "--format", "json", *paths]) == 1
+    findings = json.loads(capsys.readouterr().out)
+    assert (paths[-1], "unknown-operator") in [(f["path"], f["code"]) for f in findings]
+    assert main(["fix", str(write(tmp_path / "empty.onnx", b"")), *paths]) == 2
+    assert all(TRANSPOSED in path.read_bytes() for path in good)
 
 
 def test_weights_beyond_4_gib(tmp_path):
