@@ -49,22 +49,5 @@ Disagreement compare_declaration(const Value *value) {
 }
 
 const char *declaration_text(Arena *arena, const Value *value) {
-    const Pb__TensorType *declared = declared_tensor(value);
-    if (!declared)
-        return NULL;
-    Text text = {.arena = arena};
-    text_add(&text, dtype_name(declared->elem_type));
-    if (!declared->shape)
-        return text.data;
-    text_add(&text, "[");
-    for (size_t i = 0; i < declared->shape->n_dim; i++) {
-        const Pb__Dimension *dim = declared->shape->dim[i];
-        text_add(&text, i ? ", " : "");
-        if (is_number(dim))
-            text_add_int(&text, dim->dim_value);
-        else
-            text_add(&text, is_blank(dim->dim_param) ? "?" : dim->dim_param);
-    }
-    text_add(&text, "]");
-    return text.data;
+    return declared_tensor(value) ? declared_type_text(arena, value->declared->type) : NULL;
 }

@@ -1,5 +1,6 @@
 /* What fix and check do, in order. */
 #include "api/steps.h"
+#include "audit/audit.h"
 #include "cures/scatters.h"
 #include "ir/export.h"
 #include "ir/import.h"
@@ -8,15 +9,32 @@
 typedef struct Fix {
     onnxfix_model *model;
     Options options;
-    bool is_rehearsal; /* it shows what a fix would leave, and spares itself work on weights */
-    Fuel *fuel;        /* or NULL */
+    bool is_rehearsal;  /* it shows what a fix would leave, and spares itself work on weights */
+    Fuel *fuel;         /* or NULL */
+    const Audit *audit; /* of the model as it is, or NULL if there is none yet */
 } Fix;
 
-static Ir *open_ir(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
-    Ir *ir = ir_import((TensorSpace){&model->work, &model->scratch, &model->document.store}, proto);
+static TensorSpace space_of(onnxfix_model *model) {
+    return (TensorSpace){&model->work, &model->scratch, &model->document.store};
+}
+
+static bool is_not_ignored(const char *code, const void *choice) {
+    return !(((const RuleChoice *)choice)->ignored & rule_bit(code));
+}
+
+/* Everything else works on the audit's model, in which the flaws with a certain cure are mended. */
+static const Audit *audit_and_mend(onnxfix_model *model, const Options *options) {
+    return audit_model(space_of(model), model->document.proto, is_not_ignored, &options->rules);
+}
+
+static Ir *equip(Ir *ir, const Options *options) {
     install_rules(ir);
     ir->target = options->target;
     return ir;
+}
+
+static Ir *open_ir(onnxfix_model *model, const Pb__Model *proto, const Options *options) {
+    return equip(ir_import(space_of(model), proto), options);
 }
 
 Ir *model_open(onnxfix_model *model) {
@@ -61,7 +79,10 @@ static void take_first_step(Ir *ir, Fuel *fuel) {
 }
 
 static Ir *open_improved(const Fix *fix) {
-    Ir *ir = open_with_allowance(fix, fix->model->document.proto);
+    const Audit *audit = fix->audit ? fix->audit : audit_and_mend(fix->model, &fix->options);
+    Ir *ir = open_with_allowance(fix, audit->model);
+    for (size_t i = 0; i < audit->mends.count; i++)
+        ir_note_change(ir, audit->mends.items[i]);
     if (fix->is_rehearsal)
         remove_dead_code(ir->graph);
     else
@@ -231,6 +252,7 @@ static void fix_model(onnxfix_model *model, const void *settings, Fuel *fuel) {
     if (fuel) {
         VEC_PUSH(fuel->arena, fuel->steps, (Step){.stage = "write", .changes = "write-shapes"});
     } else {
+        ir->audit = audit_model(ir->space, result, NULL, NULL);
         check_model(ir, &model->findings, fix.options.rules, true, NULL);
     }
     model_commit(model, ir, result);
@@ -254,10 +276,12 @@ void run_fix_in_steps(onnxfix_model *model, const void *fuelled_fix) {
 
 /* Only curing shows what can be cured. Simplification is left out, since it reads weights. */
 static const Prognosis *rehearse_fix(onnxfix_model *model, const Options *options,
-                                     int missed_opset) {
+                                     const Ir *checked, int missed_opset) {
     Prognosis *prognosis = NEW(&model->work, Prognosis);
     prognosis->missed_opset = missed_opset;
-    Fix fix = {.model = model, .options = *options, .is_rehearsal = true};
+    if (checked->damage->is_found)
+        return prognosis;
+    Fix fix = {.model = model, .options = *options, .is_rehearsal = true, .audit = checked->audit};
     Conversion conversion = open_converted(&fix);
     if (conversion.outcome.refusals)
         return prognosis;
@@ -285,7 +309,10 @@ static bool has_obstacle(Graph *graph) {
 
 void run_check(onnxfix_model *model, const void *settings) {
     Options options = parse_options(&model->work, settings);
-    Ir *ir = open_ir(model, model->document.proto, &options);
+    const Audit *audit = audit_and_mend(model, &options);
+    Damage damage = {0};
+    Ir *ir = equip(ir_import_damaged(space_of(model), audit->model, &damage), &options);
+    ir->audit = audit;
     infer_model(ir, 1);
     /* A model that imports only other domains has no opset to convert. */
     int missed_opset = ir->opset && options.goal.opset != ir->opset ? options.goal.opset : 0;
@@ -293,7 +320,10 @@ void run_check(onnxfix_model *model, const void *settings) {
         missed_opset ||
         (ir->target && (!fits_release(ir, &ir->target->release) || has_obstacle(ir->graph)));
     check_model(ir, &model->findings, options.rules, false,
-                needs_fixing ? rehearse_fix(model, &options, missed_opset) : NULL);
+                needs_fixing ? rehearse_fix(model, &options, ir, missed_opset) : NULL);
+    /* Fix refuses such a graph. */
+    for (size_t i = 0; damage.is_found && i < model->findings.list.count; i++)
+        model->findings.list.items[i].fixable = false;
 }
 
 void run_adopt_export_opset(onnxfix_model *model, const void *settings) {

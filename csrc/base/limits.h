@@ -13,6 +13,7 @@ enum {
     MAX_FOLD_STEPS = 1 << 28,
     MAX_RESIDENT_BYTES = 24 << 20, /* computed weights past this wait in a temporary file */
     MAX_OPEN_FILES = 64,
+    MAX_FLAWS = 1000, /* findings on the structure that are listed one by one */
     MAX_SWEEPS = 100,
     MAX_CONDITION_TERMS = 1000,
     MAX_CONDITION_ITEMS = 1 << 16, /* a condition knows the elements of a constant of this size */

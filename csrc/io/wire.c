@@ -63,6 +63,19 @@ Text skeleton_pack(Arena *arena, const Pb__Model *model) {
     return skeleton;
 }
 
+static void *allocate(void *arena, size_t size) {
+    return arena_alloc(arena, size, 1);
+}
+
+static void release(void *arena, void *memory) {
+    (void)arena, (void)memory;
+}
+
+Pb__Model *skeleton_unpack(Arena *arena, Text skeleton) {
+    ProtobufCAllocator allocator = {allocate, release, arena};
+    return pb__model__unpack(&allocator, skeleton.length, (const uint8_t *)skeleton.data);
+}
+
 bool models_equal(Arena *scratch, const Pb__Model *a, const Pb__Model *b) {
     if (pb__model__get_packed_size(a) != pb__model__get_packed_size(b))
         return false;

@@ -33,6 +33,8 @@ size_t header_put(uint8_t bytes[MAX_HEADER_BYTES], uint32_t number, int wire_typ
 /* Reads a source as a skeleton, adding its large tensors to the store. Returns why it cannot. */
 const char *skeleton_read(Store *store, Source *source, Text *skeleton);
 Text skeleton_pack(Arena *arena, const Pb__Model *model);
+/* NULL if the bytes are no model. */
+Pb__Model *skeleton_unpack(Arena *arena, Text skeleton);
 
 typedef void (*TensorVisitor)(void *user, Pb__Tensor *tensor);
 void visit_tensors(const ProtobufCMessage *message, TensorVisitor visit, void *user);

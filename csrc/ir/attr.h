@@ -11,7 +11,13 @@ enum {
     ATTR_GRAPH = 5,
     ATTR_FLOATS = 6,
     ATTR_INTS = 7,
-    ATTR_STRINGS = 8
+    ATTR_STRINGS = 8,
+    ATTR_TENSORS = 9,
+    ATTR_GRAPHS = 10,
+    ATTR_SPARSE_TENSOR = 11,
+    ATTR_SPARSE_TENSORS = 12,
+    ATTR_TYPE_PROTO = 13,
+    ATTR_TYPE_PROTOS = 14
 };
 
 /* A borrowed list. `items` is NULL if it is absent or unknown, and set if it is merely empty. */
@@ -50,6 +56,13 @@ Attr attr_string(Ir *ir, const char *name, const char *value);
 Attr attr_tensor(Ir *ir, const char *name, Tensor *value);
 /* The schema has a default. */
 Attr attr_default(Ir *ir, const AttrSchema *schema);
+
+/* A number, string or list that is absent has its default, but a message has none. */
+static inline bool attr_lacks_message(Attr attr) {
+    return (attr->type == ATTR_TENSOR && !attr->t) || (attr->type == ATTR_GRAPH && !attr->g) ||
+           (attr->type == ATTR_SPARSE_TENSOR && !attr->sparse_tensor) ||
+           (attr->type == ATTR_TYPE_PROTO && !attr->tp);
+}
 
 /* True only if they certainly hold the same. */
 bool attr_equal(Ir *ir, Attr a, Attr b);

@@ -108,3 +108,30 @@ Pb__ValueInfo *declare_output(Ir *ir, const Value *value, const Pb__ValueInfo *o
             after->dim[i] = before->dim[i];
     return with_type(ir, value, old, type);
 }
+
+const char *declared_type_text(Arena *arena, const Pb__Type *type) {
+    if (type && (type->sequence_type || type->optional_type)) {
+        const Pb__ContainerType *container =
+            type->sequence_type ? type->sequence_type : type->optional_type;
+        return arena_format(arena, "%s<%s>", type->sequence_type ? "sequence" : "optional",
+                            declared_type_text(arena, container->elem_type));
+    }
+    const Pb__TensorType *declared = type ? type->tensor_type : NULL;
+    if (!declared)
+        return dtype_name(DT_UNKNOWN);
+    Text text = {.arena = arena};
+    text_add(&text, dtype_name(declared->elem_type));
+    if (!declared->shape)
+        return text.data;
+    text_add(&text, "[");
+    for (size_t i = 0; i < declared->shape->n_dim; i++) {
+        const Pb__Dimension *dim = declared->shape->dim[i];
+        text_add(&text, i ? ", " : "");
+        if (dim->has_dim_value && dim->dim_value >= 0)
+            text_add_int(&text, dim->dim_value);
+        else
+            text_add(&text, is_blank(dim->dim_param) ? "?" : dim->dim_param);
+    }
+    text_add(&text, "]");
+    return text.data;
+}

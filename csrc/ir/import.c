@@ -23,11 +23,21 @@ typedef struct Scope {
 
 static Value omitted; /* stands for a function input that the call leaves out */
 
-#define INVALID(scope, ...)                                                                        \
-    trap_fail((scope)->graph->ir->arena->trap, ONNXFIX_INVALID_GRAPH, __VA_ARGS__)
+/* Whether the import goes on past a fault, which it then notes. */
+static bool tolerates(const Ir *ir) {
+    if (ir->damage)
+        ir->damage->is_found = true;
+    return ir->damage != NULL;
+}
 
+#define INVALID(scope, ...)                                                                        \
+    (tolerates((scope)->graph->ir)                                                                 \
+         ? (void)0                                                                                 \
+         : trap_fail((scope)->graph->ir->arena->trap, ONNXFIX_INVALID_GRAPH, __VA_ARGS__))
+
+/* Of several imports the last holds, as in onnxruntime. */
 static int standard_opset(Pb__OperatorSet *const *imports, size_t count, int fallback) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = count; i-- > 0;)
         if (is_standard_domain(imports[i]->domain))
             return imports[i]->version > 0 && imports[i]->version < INT32_MAX
                        ? (int)imports[i]->version
@@ -57,11 +67,15 @@ static const Pb__Function *called_function(const Ir *ir, const Pb__Node *node) {
 
 static Value *define(Scope *scope, const char *name) {
     Ir *ir = scope->graph->ir;
-    if (is_blank(name))
+    if (is_blank(name)) {
         INVALID(scope, "an input or initializer has no name");
+        return value_new(scope->graph, "");
+    }
     void **slot = map_slot(ir->arena, &scope->values, name);
-    if (*slot)
+    if (*slot) {
         INVALID(scope, "the value '%s' is defined twice", name);
+        return value_new(scope->graph, name);
+    }
     Value *value = *slot = value_new(scope->graph, name);
     /* One that hides an outer value is renamed, as a rewrite may bring the two together. */
     bool hides = scope->function != NULL;
@@ -160,12 +174,31 @@ static void connect_node(Scope *scope, Node *node) {
         if (is_blank(proto->input[i]))
             continue;
         Value *value = resolve(scope, proto->input[i]);
-        if (!value)
+        if (!value) {
             INVALID(scope, "node '%s' (%s) reads '%s', which nothing defines", node_label(node),
                     node_op_text(node), proto->input[i]);
+            value = value_new(scope->graph, proto->input[i]);
+        }
         node_set_input(node, i, value == &omitted ? NULL : value);
     }
     import_attributes(scope, node);
+}
+
+/* Gives the reader a value of unknown type in place of the one that closes the cycle. */
+static void break_cycle(Scope *scope, Node *reader, size_t at, const Value *value) {
+    Ir *ir = scope->graph->ir;
+    Node *node = value->producer;
+    INVALID(scope, "node '%s' (%s) depends on its own output", node_label(node),
+            node_op_text(node));
+    if (ir->damage->cycles.count < MAX_FLAWS && value->uses)
+        VEC_PUSH(ir->arena, ir->damage->cycles, node);
+    Value *unknown = value_new(scope->graph, value->hint);
+    if (at < (size_t)reader->input_count)
+        node_set_input(reader, (int)at, unknown);
+    else
+        while (value->uses)
+            node_set_input(value->uses->node, (int)(value->uses - value->uses->node->inputs),
+                           unknown);
 }
 
 /* Depth first on an explicit stack; nodes that are already in order stay so. */
@@ -191,8 +224,7 @@ static void sort_nodes(Scope *scope, Pending *pending, size_t count) {
                 continue;
             Pending *needed = &pending[value->producer->mark];
             if (needed->state == OPEN)
-                INVALID(scope, "node '%s' (%s) depends on its own output", node_label(needed->node),
-                        node_op_text(needed->node));
+                break_cycle(scope, top->node, at, value);
             if (needed->state == UNSEEN) {
                 VEC_PUSH(graph->ir->arena, stack, needed);
                 if (!scope->function)
@@ -217,8 +249,10 @@ static void import_nodes(Scope *scope, Pb__Node *const *protos, size_t count) {
 
 static Value *import_output(Scope *scope, int index, const char *name) {
     Value *value = resolve(scope, name ? name : "");
-    if (!value || value == &omitted)
+    if (!value || value == &omitted) {
         INVALID(scope, "nothing defines the output '%s'", name ? name : "");
+        value = value_new(scope->graph, name ? name : "");
+    }
     node_set_input(scope->graph->exit, index, value);
     return value;
 }
@@ -279,7 +313,12 @@ static Graph *import_graph(Ir *ir, Scope *outer, Node *owner, const Pb__Graph *p
 }
 
 Ir *ir_import(TensorSpace space, const Pb__Model *proto) {
+    return ir_import_damaged(space, proto, NULL);
+}
+
+Ir *ir_import_damaged(TensorSpace space, const Pb__Model *proto, Damage *damage) {
     Ir *ir = NEW(space.arena, Ir);
+    ir->damage = damage;
     ir->arena = space.arena;
     ir->space = space;
     ir->dims = dim_pool(ir->arena, 0);

@@ -1,6 +1,7 @@
 #include "ir/schema.h"
 
 #include "base/text.h"
+#include "ir/dtype.h"
 
 typedef struct OpName {
     const char *domain, *name;
@@ -117,7 +118,8 @@ const Schema *other_schema_at(const char *domain, const char *name, int64_t vers
     if (version > newest_version_of(domain))
         return NULL;
     const Schema *found = NULL;
-    for (const OtherSchema *row = other_schemas; row < other_schemas + COUNT_OF(other_schemas); row++)
+    for (const OtherSchema *row = other_schemas; row < other_schemas + COUNT_OF(other_schemas);
+         row++)
         if (row->schema.since <= version && same_string(row->name, name) &&
             same_string(row->domain, domain))
             found = &row->schema;
@@ -161,4 +163,21 @@ int ir_version_for(int opset) {
         if (opset >= releases[i].first_opset)
             return releases[i].ir_version;
     return 3;
+}
+
+int ir_version_for_dtype(int dtype) {
+    static const struct {
+        int last_dtype, ir_version;
+    } additions[] = {{DT_BFLOAT16 - 1, 3},
+                     {DT_BFLOAT16, 4},
+                     {20, 9},
+                     {22, 10},
+                     {23, 11},
+                     {24, 12},
+                     {26, 13},
+                     {28, 14}};
+    for (size_t i = 0; i < COUNT_OF(additions); i++)
+        if (dtype <= additions[i].last_dtype)
+            return additions[i].ir_version;
+    return INT32_MAX;
 }

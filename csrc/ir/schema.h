@@ -86,3 +86,5 @@ static inline bool formal_takes(const Formal *formal, int dtype) {
 
 /* The oldest IR version that may carry the opset. */
 int ir_version_for(int opset);
+/* Likewise for an element type; INT32_MAX for one that we do not know. */
+int ir_version_for_dtype(int dtype);

@@ -2,27 +2,10 @@
 #include "lower/lower.h"
 #include "targets/target.h"
 
-static int version_for_dtype(int dtype) {
-    static const struct {
-        int last_dtype, ir_version;
-    } additions[] = {{DT_BFLOAT16 - 1, 3},
-                     {DT_BFLOAT16, 4},
-                     {20, 9},
-                     {22, 10},
-                     {23, 11},
-                     {24, 12},
-                     {26, 13},
-                     {28, 14}};
-    for (size_t i = 0; i < COUNT_OF(additions); i++)
-        if (dtype <= additions[i].last_dtype)
-            return additions[i].ir_version;
-    return INT32_MAX;
-}
-
 static int version_for_value(const Value *value) {
     if (!value)
         return 0;
-    int version = value->sparse ? 6 : version_for_dtype(value->type.dtype);
+    int version = value->sparse ? 6 : ir_version_for_dtype(value->type.dtype);
     return (int)max_int(version, value->type.kind == TYPE_OPTIONAL ? 8 : 0);
 }
 

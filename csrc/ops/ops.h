@@ -74,6 +74,8 @@ void type_plugin_output(Value *value);
 void complete_type(Ir *ir, Type *type);
 /* Marks the node as faulty if it breaks its schema. */
 void check_signature(Node *node);
+/* Likewise for the types of an inferred node's results, which inference only describes. */
+void check_results(Node *node);
 /* For an operator of contrib.def: checks its required operands, and sets its element types. */
 void apply_contrib_signature(Node *node);
 /* Sets `known` on small outputs whose elements follow from what is known of the inputs. */

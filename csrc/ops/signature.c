@@ -24,13 +24,11 @@ static void check_attributes(Node *node) {
         Attr attr = node->attrs[i];
         const AttrSchema *expected = schema_attr(node->schema, attr->name);
         const char *name = attr->name ? attr->name : "";
-        /* ONNX leaves names with two underscores to the tools. */
-        if (!expected && !after_prefix(name, "__"))
+        /* ONNX leaves names with two underscores to the tools, and all for one operator. */
+        if (!expected && !after_prefix(name, "__") && node->schema->op != OP_LayerNormalization)
             node_fault(node, FAULT_SIGNATURE, "at opset %d it has no attribute '%s'", node->opset,
                        name);
-        else if (expected &&
-                 (attr->type != expected->type || (attr->type == ATTR_TENSOR && !attr->t) ||
-                  (attr->type == ATTR_GRAPH && !attr->g)))
+        else if (expected && (attr->type != expected->type || attr_lacks_message(attr)))
             node_fault(node, FAULT_SIGNATURE, "the attribute '%s' has the wrong type", name);
     }
     for (int i = 0; i < node->schema->attr_count; i++) {
@@ -82,6 +80,34 @@ void check_signature(Node *node) {
     check_attributes(node);
     if (!node->fault)
         check_types(node);
+}
+
+static void require_one_dtype(Node *node, const Value *a, const Value *b) {
+    if (a && b && a->type.dtype && b->type.dtype && a->type.dtype != b->type.dtype)
+        node_fault(node, FAULT_TYPE, "'%s' is %s and '%s' is %s, but they must have one type",
+                   value_label(a), dtype_name(a->type.dtype), value_label(b),
+                   dtype_name(b->type.dtype));
+}
+
+static void check_subgraph_results(Node *node) {
+    const Node *exit = node->subgraphs[0].graph->exit;
+    for (int i = 0; node->op == OP_If && i < node->output_count; i++)
+        require_one_dtype(node, node_input(exit, i), node_input(node->subgraphs[1].graph->exit, i));
+    for (int i = 1; node->op == OP_Loop && i < node->input_count; i++)
+        require_one_dtype(node, exit->graph->inputs.items[i], node_input(exit, i - 1));
+}
+
+void check_results(Node *node) {
+    for (int i = 0; node->schema && !node->fault && i < node->output_count; i++) {
+        const Value *output = node->outputs[i];
+        const Formal *formal = schema_output(node->schema, i);
+        if (output && output->type.dtype && formal->dtypes &&
+            !formal_takes(formal, output->type.dtype))
+            node_fault(node, FAULT_TYPE, "at opset %d it cannot give %s", node->opset,
+                       dtype_name(output->type.dtype));
+    }
+    if (node->subgraph_count && node->op != OP_Unknown && !node->fault)
+        check_subgraph_results(node);
 }
 
 void apply_contrib_signature(Node *node) {

@@ -1,5 +1,5 @@
 #include "passes/passes.h"
-#include "rules/rules.h"
+#include "rules/flaws.h"
 
 static bool declares_what_is_known(const Value *value) {
     const Pb__Type *type = value->declared ? value->declared->type : NULL;
@@ -11,12 +11,6 @@ static bool declares_what_is_known(const Value *value) {
         if (dim_is_constant(value->type.dims[i]) && !shape->dim[i]->has_dim_value)
             return false;
     return true;
-}
-
-static bool is_in_function(const Graph *graph) {
-    while (graph->proto && graph->owner)
-        graph = graph->owner->graph;
-    return !graph->proto;
 }
 
 static void check(Checker *checker, Node *node) {

@@ -1,29 +1,19 @@
-#include "rules/rules.h"
+#include "rules/flaws.h"
 
 bool is_missing_from_opset(const Node *node) {
     return node->op == OP_Unknown && is_standard_domain(node->proto->domain) &&
            node->opset >= OLDEST_OPSET && node->opset <= NEWEST_OPSET;
 }
 
-static void check(Checker *checker, Node *node) {
-    if (!is_missing_from_opset(node))
-        return;
-    int since = op_since(op_named("", node->proto->op_type));
-    if (since > node->opset)
-        REPORT(checker, node, "it is not in opset %d; it first appears in opset %d", node->opset,
-               since);
-    else
-        REPORT(checker, node, "it is not in opset %d", node->opset);
-}
-
 /* No error, because onnxruntime has operators of its own in the standard domain. */
 const Rule unknown_operator_rule = {
-    .code = "unknown-operator",
+    .code = UNKNOWN_OPERATOR,
     .severity = ONNXFIX_WARNING,
-    .check_node = check,
+    .check_graph = report_flaws,
     .explanation =
-        "A node is in the standard domain, but the model's opset has no such operator. The "
-        "message names the first opset that has it, if any does. It is no error, because "
-        "onnxruntime has operators of its own in that domain. Other runtimes refuse the node. "
-        "Export at an opset that has the operator.",
+        "A node is in the standard domain or another of ONNX's own, such as `ai.onnx.ml`, but the "
+        "imported opset has no such operator, or has withdrawn it. The message names the first "
+        "opset that has it, if any does. It is no error, because onnxruntime has operators of its "
+        "own in the standard domain. Other runtimes refuse the node. Export at an opset that has "
+        "the operator.",
 };

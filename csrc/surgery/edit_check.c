@@ -1,33 +1,8 @@
 /* Whether a transaction leaves the graph as sound as it found it. */
 #include "surgery/edit.h"
 
-static void require_one_dtype(Node *node, const Value *a, const Value *b) {
-    if (a && b && a->type.dtype && b->type.dtype && a->type.dtype != b->type.dtype)
-        node_fault(node, FAULT_TYPE, "'%s' is %s and '%s' is %s, but they must have one type",
-                   value_label(a), dtype_name(a->type.dtype), value_label(b),
-                   dtype_name(b->type.dtype));
-}
-
-static void check_results(Node *node) {
-    const Node *exit = node->subgraphs[0].graph->exit;
-    for (int i = 0; node->op == OP_If && i < node->output_count; i++)
-        require_one_dtype(node, node_input(exit, i), node_input(node->subgraphs[1].graph->exit, i));
-    for (int i = 1; node->op == OP_Loop && i < node->input_count; i++)
-        require_one_dtype(node, exit->graph->inputs.items[i], node_input(exit, i - 1));
-}
-
-/* What inference passes over, since it only describes a model. */
 static void check_further(Node *node) {
-    for (int i = 0; node->schema && !node->fault && i < node->output_count; i++) {
-        const Value *output = node->outputs[i];
-        const Formal *formal = schema_output(node->schema, i);
-        if (output && output->type.dtype && formal->dtypes &&
-            !formal_takes(formal, output->type.dtype))
-            node_fault(node, FAULT_TYPE, "at opset %d it cannot give %s", node->opset,
-                       dtype_name(output->type.dtype));
-    }
-    if (node->subgraph_count && !node->fault)
-        check_results(node);
+    check_results(node);
     if (!node->body)
         return;
     FOR_NODES (inner, node->body) {

@@ -12,8 +12,20 @@ from graphs import node_cases, parse
 from onnxfix import _core
 
 
-def unary(body, inputs="float[2, 3] x", **options):
-    return parse(f"({inputs}) => (float[] y) {{ {body} }}", **options)
+def unary(body, inputs="float[2, 3] x", y="float[?, ?]", **options):
+    return parse(f"({inputs}) => ({y} y) {{ {body} }}", **options)
+
+
+def changed(model, pick, **fields):
+    for name, value in fields.items():
+        setattr(pick(model), name, value)
+    return model
+
+
+def calling(outputs):
+    text = f"""(float[2] x) => (float[2] y) {{ y = my.F(x) }}
+        <domain: "my", opset_import: ["" : 17]> F (p) => ({outputs}) {{ q = Neg(p) }}"""
+    return parse(text, domains=["my"])
 
 
 def cut_short(model):
@@ -39,13 +51,49 @@ def upsampling(declared):
 
 # code: severity, the node, words of the message, the faulty model, its twin
 CASES = {
-    "invalid-graph": ("error", None, "'ghost'", unary("y = Add(x, ghost)"), unary("y = Add(x, x)")),
+    "invalid-model": (
+        "warning",
+        None,
+        "no name",
+        changed(unary("y = Neg(x)"), lambda model: model.graph, name=""),
+        unary("y = Neg(x)"),
+    ),
+    "missing-opset": (
+        "error",
+        "y",
+        "'com.microsoft'",
+        unary("y = com.microsoft.Gelu(x)"),
+        unary("y = com.microsoft.Gelu(x)", domains=["com.microsoft"]),
+    ),
+    "invalid-function": ("error", None, "'q' is listed twice", calling("q, q"), calling("q")),
+    "invalid-tensor": (
+        "error",
+        None,
+        "'w' has no element type",
+        changed(unary("y = Add(x, w)", w=(3,)), lambda m: m.graph.initializer[0], data_type=0),
+        unary("y = Add(x, w)", w=(3,)),
+    ),
+    "missing-type": (
+        "warning",
+        None,
+        "'y' has no shape",
+        unary("y = Neg(x)", y="float[]"),
+        unary("y = Neg(x)"),
+    ),
+    "wrong-declaration": (
+        "warning",
+        "y",
+        "is float32[2, 4], but it is float32[2, 3]",
+        unary("y = Neg(x)", y="float[2, 4]"),
+        unary("y = Neg(x)", y="float[2, 3]"),
+    ),
+    "invalid-graph": ("error", "y", "'ghost'", unary("y = Add(x, ghost)"), unary("y = Add(x, x)")),
     "invalid-node": (
         "error",
         "y",
         "axes",
         unary("y = Unsqueeze<axes = [0]>(x, a)", opset=13, a=[0]),
-        unary("y = Unsqueeze<axes = [0]>(x)", opset=11),
+        unary("y = Unsqueeze<axes = [0]>(x)", y="float[1, 2, 3]", opset=11),
     ),
     "type-conflict": (
         "error",
@@ -93,15 +141,15 @@ CASES = {
         "warning",
         "y",
         "--input x:int32",
-        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2050,)),
-        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", w=(2049,)),
+        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", "float[2]", w=(2050,)),
+        unary("i = Cast<to = 7>(x) y = Gather(w, i)", "float16[2] x", "float[2]", w=(2049,)),
     ),
     "frozen-axis": (
         "warning",
         "y",
         "only the size 2",
-        unary("y = Reshape(x, s)", "float[n, 3] x", s=[6]),
-        unary("y = Reshape(x, s)", "float[n, 3] x", s=[-1]),
+        unary("y = Reshape(x, s)", "float[n, 3] x", "float[?]", s=[6]),
+        unary("y = Reshape(x, s)", "float[n, 3] x", "float[?]", s=[-1]),
     ),
     "training-mode": (
         "warning",
@@ -135,15 +183,15 @@ CASES = {
         "note",
         None,
         "'z'",
-        unary("y = Neg(x)", "float[3] x, float[3] z"),
-        unary("y = Add(x, z)", "float[3] x, float[3] z"),
+        unary("y = Neg(x)", "float[3] x, float[3] z", "float[3]"),
+        unary("y = Add(x, z)", "float[3] x, float[3] z", "float[3]"),
     ),
     "unknown-shape": (
         "note",
         "a",
         "depends on data",
         unary("a = NonZero(x) y = Cast<to = 1>(a)"),
-        unary("a = Shape(x) y = Cast<to = 1>(a)"),
+        unary("a = Shape(x) y = Cast<to = 1>(a)", y="float[2]"),
     ),
 }
 
@@ -187,7 +235,7 @@ def test_fix_cures_exactly_the_fixable(code, simplify):
 )
 def test_kinds_of_invalid_graph(body, words):
     model = onnxfix.load(unary(body))
-    [finding] = model.check()
+    [finding] = [f for f in model.check() if f.code != "unused-input"]
     assert finding.code == "invalid-graph"
     assert words in finding.message
     with pytest.raises(onnxfix.InvalidGraphError, match=words):

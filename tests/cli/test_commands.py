@@ -3,6 +3,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+from onnx import TensorProto, helper
 
 import onnxfix
 from files import dense, names, snapshot, write, write_external
@@ -17,7 +18,7 @@ def write_faulty(name="faulty.onnx", node_name="act"):
     model = parse("(float[2] x) => (float[2] y) { y = HardSwish(x) }", opset=13)
     model.graph.node[0].name = node_name
     model.graph.node.add(op_type="NonZero", input=["x"], output=["z"])
-    model.graph.output.add(name="z")
+    model.graph.output.append(helper.make_tensor_value_info("z", TensorProto.INT64, [1, None]))
     return write(model, Path(name))
 
 

@@ -81,7 +81,9 @@ def test_names_that_are_not_utf8(cli):
     for path, op in (("a.onnx", "Relu"), ("b.onnx", "Tanh")):
         model.graph.node[3].op_type = op
         Path(path).write_bytes(model.SerializeToString().replace(b"QQ", b"\xff!"))
-    assert cli("fix", "a.onnx", "-o", "out.onnx", "--validate")[::2] == (0, "")
+    status, out, err = cli("fix", "a.onnx", "-o", "out.onnx", "--validate")
+    assert (status, err) == (1, "")
+    assert out.count("warning") == out.count("is not UTF-8") == 1
     assert b"x\xff!" in Path("out.onnx").read_bytes()
     status, out, _ = cli("compare", "a.onnx", "b.onnx", "--html=r.html", "--repro=repro")
     assert status == 1

@@ -110,7 +110,7 @@ def test_shapes_are_those_of_onnxruntime(node):
 def test_rms_norm_in_the_standard_domain():
     model = build("y = SimplifiedLayerNormalization (x, v16)", domain="")
     assert assert_true_shapes(model, SIZES)["y"] == ["b", "s", 16]
-    assert fix(model).report.findings == []
+    assert [finding.code for finding in fix(model).report.findings] == ["unknown-operator"]
 
 
 def test_group_query_attention_with_a_growing_cache():
