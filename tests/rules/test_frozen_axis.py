@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
-from rule_support import found, in_branch, in_function, in_loop
 
 from graphs import fix, parse, random_inputs, run
+from rule_support import found, in_branch, in_function, in_loop
 
 LINEAR = "y = MatMul(r, w)"
 

@@ -5,10 +5,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rule_support import found, in_branch, in_function
 
 import onnxfix
 from graphs import fix, fix_and_compare, parse
+from rule_support import found, in_branch, in_function
 
 TRACE = "pkg.torch.onnx.stack_trace"
 VENV = "/home/alice/work/.venv/lib/python3.11/site-packages"
@@ -52,7 +52,10 @@ def frames(*paths):
         ("/mnt/c/Users/alice/net", "net"),
         ("/cluster/home/alice/run", "run"),
         ("see /home/alice/a.pt, /tmp/b/c.pt and (/opt/x/d).", "see a.pt, c.pt and (d)."),
-        ("It is in /home/alice/best.pt. Use it and/or not.", "It is in best.pt. Use it and/or not."),
+        (
+            "It is in /home/alice/best.pt. Use it and/or not.",
+            "It is in best.pt. Use it and/or not.",
+        ),
         ("in /home/alice/run by the I/O team", "in run by the I/O team"),
         ("train.py --out=/home/alice/out --in /tmp/a/b", "train.py --out=out --in b"),
         ("PATH=/home/alice/bin:/home/alice/tools", "PATH=bin:tools"),
@@ -100,7 +103,10 @@ def frames(*paths):
         ),
         (frames("/tmp/a.py", "/data/alice/b.py", "/x/y/bob/c.py"), frames("a.py", "b.py", "c.py")),
         (frames("/home/alice/p/a.py", "/home/alice/p/alice-3/b.py"), frames("a.py", "b.py")),
-        (frames("<eval_with_key>.3 from /app/nets/a.py:9 in f"), frames("<eval_with_key>.3 from a.py:9 in f")),
+        (
+            frames("<eval_with_key>.3 from /app/nets/a.py:9 in f"),
+            frames("<eval_with_key>.3 from a.py:9 in f"),
+        ),
         (
             f"{VENV}/torch/nn/functional.py(9): relu\n/srv/My Nets/net.py(12): forward\n",
             "torch/nn/functional.py(9): relu\nnet.py(12): forward\n",

@@ -3,17 +3,26 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from rule_support import found, in_branch, in_function
 
 import onnxfix
 from files import write, write_external
 from graphs import parse
 from onnxfix import _core
+from rule_support import found, in_branch, in_function
 
 CODE = "non-finite-weight"
 INF, NAN = float("inf"), float("nan")
-TYPES = """FLOAT DOUBLE FLOAT16 BFLOAT16 FLOAT8E4M3FN FLOAT8E4M3FNUZ FLOAT8E5M2 FLOAT8E5M2FNUZ
-FLOAT8E8M0""".split()
+TYPES = [
+    "FLOAT",
+    "DOUBLE",
+    "FLOAT16",
+    "BFLOAT16",
+    "FLOAT8E4M3FN",
+    "FLOAT8E4M3FNUZ",
+    "FLOAT8E5M2",
+    "FLOAT8E5M2FNUZ",
+    "FLOAT8E8M0",
+]
 
 
 def messages(model):
@@ -54,7 +63,9 @@ def test_every_bit_pattern_is_read_as_numpy_reads_it(name, is_raw):
         tensor.raw_data = codes.tobytes()
     else:
         field = {4: tensor.float_data, 8: tensor.double_data}.get(dtype.itemsize)
-        tensor.int32_data.extend(codes.tolist()) if field is None else field.extend(numbers.tolist())
+        tensor.int32_data.extend(codes.tolist()) if field is None else field.extend(
+            numbers.tolist()
+        )
     counts = {"NaN": np.isnan(numbers), "+inf": numbers == INF, "-inf": numbers == -INF}
     listed = " and ".join(f"{hits.sum()} {kind}" for kind, hits in counts.items() if hits.any())
     assert messages(layer(tensor)) == [f"the weight 'w' holds {listed} among {len(codes)} numbers"]
@@ -120,7 +131,9 @@ def test_sparse_weights_subgraphs_functions_and_the_weights_of_classic_models():
     branch = in_branch("r = Add(x, w)", "r", w=[NAN] * 4)
     branch.graph.node[0].attribute[0].g.initializer.append(branch.graph.initializer.pop())
     function = in_function("w = Constant<value = float[2] {nan, 1}>() r = Add(x, w)", "r")
-    classic = using("y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, nan]>(x)", domains=["ai.onnx.ml"])
+    classic = using(
+        "y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, nan]>(x)", domains=["ai.onnx.ml"]
+    )
     for model in (with_sparse, branch, function, classic):
         assert len(messages(model)) == 1
 

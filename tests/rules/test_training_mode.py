@@ -1,9 +1,9 @@
 """Nodes that were exported for training."""
 
 import pytest
-from rule_support import found, in_branch, in_function, in_loop
 
 from graphs import parse
+from rule_support import found, in_branch, in_function, in_loop
 
 STATISTICS = {"s": (4,), "b": (4,), "m": (4,), "v": [1.0] * 4}
 NORM = "BatchNormalization{}(x, s, b, m, v)"
@@ -69,7 +69,10 @@ def test_subgraphs_and_functions():
     [loop] = found(in_loop(body, "r", **ON), "training-mode")
     [call] = found(in_function(body, "r", operands="x, p, mode", **ON), "training-mode")
     assert [branch.severity, loop.severity, call.severity] == ["note", "warning", "warning"]
-    assert found(in_function(body, "r", operands="x, p, mode", p=0.5, mode=False), "training-mode") == []
+    assert (
+        found(in_function(body, "r", operands="x, p, mode", p=0.5, mode=False), "training-mode")
+        == []
+    )
 
 
 def test_many_nodes_are_one_finding():

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
-from rule_support import found, in_branch, in_function, in_loop
 
 import onnxfix
 from graphs import fix, fix_and_compare, parse
+from rule_support import found, in_branch, in_function, in_loop
 
 BIG = (256,)
 
@@ -114,7 +114,17 @@ def test_before_ir_version_4_every_weight_was_listed_as_an_input():
         parse("() => () {}", w=BIG),
         parse("() => (float[256] a) {}", a=BIG, b=BIG),
     ],
-    ids="branch loop function operand output effect attribute container no-nodes".split(),
+    ids=[
+        "branch",
+        "loop",
+        "function",
+        "operand",
+        "output",
+        "effect",
+        "attribute",
+        "container",
+        "no-nodes",
+    ],
 )
 def test_weights_that_are_used_out_of_sight(model):
     assert_kept(model)
@@ -123,7 +133,9 @@ def test_weights_that_are_used_out_of_sight(model):
 
 def test_a_training_graph_may_use_anything():
     model = relu(inputs=", float[1] label", rate=BIG)
-    model.training_info.add().algorithm.node.append(helper.make_node("Mul", ["rate", "label"], ["u"]))
+    model.training_info.add().algorithm.node.append(
+        helper.make_node("Mul", ["rate", "label"], ["u"])
+    )
     assert_kept(model)
     assert found(model, "unused-input") == []
 
