@@ -11,10 +11,10 @@ static const Document *document_of(PyObject *arguments) {
     return NULL;
 }
 
-static PyObject *met_lfs_pointer(PyObject *module, PyObject *arguments) {
+static PyObject *refusal_code(PyObject *module, PyObject *arguments) {
     (void)module;
     const Document *document = document_of(arguments);
-    return document ? PyBool_FromLong(document->is_lfs_pointer) : NULL;
+    return document ? text_to_python(document->refusal_code) : NULL;
 }
 
 static PyObject *describe_data_files(PyObject *module, PyObject *arguments) {
@@ -26,6 +26,6 @@ static PyObject *describe_data_files(PyObject *module, PyObject *arguments) {
                          PyBool_FromLong(document->has_linked_data));
 }
 
-PyMethodDef reading_functions[] = {{"met_lfs_pointer", met_lfs_pointer, METH_VARARGS, NULL},
+PyMethodDef reading_functions[] = {{"refusal_code", refusal_code, METH_VARARGS, NULL},
                                    {"describe_data_files", describe_data_files, METH_VARARGS, NULL},
                                    {0}};

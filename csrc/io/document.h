@@ -24,7 +24,7 @@ typedef struct Document {
     bool has_external_data;
     bool has_linked_data;     /* a data file is reached through a link */
     const char *data_problem; /* of the first tensor whose data file is unusable, or NULL */
-    bool is_lfs_pointer;      /* why the last read failed */
+    const char *refusal_code; /* the finding that says why the last read failed, or NULL */
     Lender *lender;           /* set before reading, or NULL */
 } Document;
 

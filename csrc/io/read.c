@@ -17,7 +17,8 @@ _Noreturn static void refuse(Document *document, Source *source, const char *pro
                          impostor->nature == WAS_ONNX ? "" : ", not an ONNX model", impostor->cure);
     else if (first != '\x08') /* Every writer begins with the field ir_version. */
         problem = "it is not an ONNX model; if it holds external data, " NAME_THE_MODEL;
-    document->is_lfs_pointer = impostor == &lfs_pointer;
+    if (impostor == &lfs_pointer)
+        document->refusal_code = "lfs-pointer";
     fail(document, source->path, problem);
 }
 
@@ -29,7 +30,13 @@ static void release(void *arena, void *memory) {
     (void)arena, (void)memory;
 }
 
+/* The imports follow the graph, so their absence is how a cut between two fields shows. */
+static bool goes_on_after_imports(const Pb__Model *model) {
+    return model->n_metadata_props || model->n_functions;
+}
+
 static void read_source(Document *document, Source *source) {
+    document->refusal_code = NULL;
     if (!source->status.size)
         fail(document, source->path, "it is empty; " FETCH_IT_AGAIN);
     Text skeleton = {.arena = document->scratch};
@@ -44,10 +51,12 @@ static void read_source(Document *document, Source *source) {
     if (!model->graph)
         refuse(document, source,
                "it is truncated, or not an ONNX model: it has no graph; " FETCH_IT_AGAIN);
-    /* These come last in a file, so their absence is how a cut between two fields shows. */
-    if (!model->n_opset_import && model->ir_version >= 3)
-        refuse(document, source,
-               "it is truncated or incomplete: it imports no opset; " FETCH_IT_AGAIN);
+    if (!model->n_opset_import && model->ir_version >= 3 && !goes_on_after_imports(model)) {
+        document->refusal_code = "missing-opset";
+        fail(document, source->path,
+             "it imports no opset, so it is truncated or was built without "
+             "`opset_import`; " FETCH_IT_AGAIN);
+    }
     attach_external_data(document, model);
     /* A save replaces the model before its data, which might otherwise be another model's. */
     if (document->has_external_data && source_is_file(source) && !store_is_at_path(source))

@@ -56,6 +56,24 @@ static bool refuse_damaged(Scanner *scanner, uint64_t offset, const char *proble
     return false;
 }
 
+/* `needed` is 0 if it is not known. */
+static bool refuse_truncated(Scanner *scanner, uint64_t needed) {
+    uint64_t size = scanner->source->status.size;
+    Text text = {.arena = scanner->skeleton->arena};
+    TEXT_FORMAT(&text,
+                "it is truncated: a field runs past the end of the file, at %" PRIu64 " bytes",
+                size);
+    if (needed)
+        TEXT_FORMAT(&text, " of at least %" PRIu64, needed);
+    text_add(&text, "; " FETCH_IT_AGAIN);
+    /* Weights hold a CRLF about once in 64 KB. */
+    if (needed && needed - size <= size >> 12)
+        text_add(&text, ". So small a loss may come of Git or FTP converting its line ends: put "
+                        "`*.onnx binary` in .gitattributes");
+    scanner->problem = text_string(&text);
+    return false;
+}
+
 static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int depth, Field *field) {
     size_t available = end - offset < MAX_HEADER_BYTES ? (size_t)(end - offset) : MAX_HEADER_BYTES;
     const uint8_t *bytes = peek(scanner, offset, available);
@@ -65,16 +83,8 @@ static bool read_field(Scanner *scanner, uint64_t offset, uint64_t end, int dept
     /* A header that is cut short looks like any damaged one, but for where it lies. */
     if (depth || (!parsed && (available >= MAX_VARINT_BYTES || !bytes[0])))
         return refuse_damaged(scanner, offset, DAMAGED);
-    scanner->problem =
-        arena_format(scanner->skeleton->arena,
-                     "it is truncated: a field runs past the end of the file, at %" PRIu64
-                     " bytes%s; " FETCH_IT_AGAIN,
-                     end,
-                     parsed && field->size <= MAX_MESSAGE_BYTES
-                         ? arena_format(scanner->skeleton->arena, " of at least %" PRIu64,
-                                        offset + field->header + field->size)
-                         : "");
-    return false;
+    bool knows_size = parsed && field->size <= MAX_MESSAGE_BYTES;
+    return refuse_truncated(scanner, knows_size ? offset + field->header + field->size : 0);
 }
 
 static bool copy_bytes(Scanner *scanner, uint64_t offset, uint64_t size) {

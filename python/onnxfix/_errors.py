@@ -20,13 +20,23 @@ class LoadError(Error):
 
 
 class LfsPointerError(LoadError):
-    """Git LFS has not fetched the model or its data. Only the commands tell this case apart."""
+    """Git LFS has not fetched the model. Only the commands tell this case apart."""
 
     def findings(self) -> list[Finding]:
         from ._report import Finding
 
         message = "it is a Git LFS pointer, so the model was not checked; `git lfs pull` fetches it"
         return [Finding("lfs-pointer", "note", message)]
+
+
+class NoOpsetError(LoadError):
+    """The file ends after its graph. Only `check` tells this case apart."""
+
+    def findings(self) -> list[Finding]:
+        from ._report import Finding
+
+        message = "the model imports no opset: it was built without `opset_import`, or is truncated"
+        return [Finding("missing-opset", "error", message)]
 
 
 class SaveError(Error):

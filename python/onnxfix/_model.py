@@ -11,6 +11,7 @@ from ._errors import (
     InvalidGraphError,
     LfsPointerError,
     LoadError,
+    NoOpsetError,
     OpsetError,
     OptionError,
     SaveError,
@@ -42,6 +43,7 @@ _ERRORS: dict[int, type[Error]] = {
     5: OptionError,
     6: OpsetError,
 }
+_REFUSALS = {"lfs-pointer": LfsPointerError, "missing-opset": NoOpsetError}
 _SEVERITIES = ("error", "warning", "note")
 _LAYOUTS = {None: 0, False: 1, True: 2}
 _EMPTY_MODEL = b"\x08\x07\x3a\x00\x42\x02\x10\x0d"
@@ -138,10 +140,10 @@ class Model:
             else:
                 self._load_bytes(_read_all(source))
         except BaseException as error:
-            is_pointer = isinstance(error, LoadError) and _core.met_lfs_pointer(self._handle)
+            code = _core.refusal_code(self._handle) if isinstance(error, LoadError) else None
             self.close()  # The traceback would keep the file open.
-            if is_pointer:
-                raise LfsPointerError(*error.args) from None
+            if code:
+                raise _REFUSALS[code](*error.args) from None
             raise
 
     def _load_bytes(self, data: bytes) -> None:

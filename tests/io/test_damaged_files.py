@@ -53,6 +53,25 @@ def test_truncation_at_every_byte():
             onnxfix.load(data[:size])
 
 
+def test_a_model_that_goes_on_after_its_missing_imports_is_not_truncated():
+    model = dense()
+    del model.opset_import[:]
+    with pytest.raises(onnxfix.LoadError, match="imports no opset"):
+        onnxfix.load(model)
+    model.metadata_props.add(key="a", value="b")
+    assert onnxfix.load(model).opset == 0
+
+
+def test_line_ends_that_were_converted_to_lf():
+    model = parse("() => () {}", w=(100_000,))
+    model.graph.initializer[0].raw_data = (bytes(39_998) + b"\r\n") * 10
+    data = model.SerializeToString()
+    with pytest.raises(onnxfix.LoadError, match="converting its line ends"):
+        onnxfix.load(data.replace(b"\r\n", b"\n"))
+    with pytest.raises(onnxfix.LoadError, match=r"300000 bytes of at least 400\d+; [^.]*$"):
+        onnxfix.load(data[:300_000])
+
+
 def nested(depth):
     graph = b""
     for _ in range(depth):
