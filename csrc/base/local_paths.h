@@ -1,22 +1,7 @@
 /* Finding the paths of someone's files in free text, whatever system wrote it. */
 #pragma once
 
-#include "base/text.h"
-
-enum { MAX_PATH_PARTS = 64 };
-
-typedef struct Span {
-    const char *start, *end;
-} Span;
-
-typedef struct LocalPath {
-    Span whole;                 /* with "file://", the drive and so on */
-    Span parts[MAX_PATH_PARTS]; /* the folders and the name, as they are spelled */
-    int count;
-    bool is_frame;   /* of a stack trace */
-    bool is_windows; /* it starts with a drive or a server */
-    bool is_share;   /* the latter */
-} LocalPath;
+#include "base/path_syntax.h"
 
 typedef struct PathSearch {
     Span text;
@@ -29,10 +14,3 @@ typedef struct PathSearch {
 bool next_local_path(PathSearch *search, LocalPath *path);
 /* How many parts lead up to the user's name, with that name; 0 if the path shows none. */
 int home_depth(const LocalPath *path);
-
-static inline size_t span_length(Span span) {
-    return (size_t)(span.end - span.start);
-}
-
-/* Whether it is one of the words, which spaces separate. Case does not matter. */
-bool span_is_among(Span span, const char *words);

@@ -100,7 +100,7 @@ static const char *condition_text(Ir *ir, Dim dim, int64_t goal) {
                                           : ", ",
                     axis_text(ir, axes.items[i]));
     text_add(&text, axes.count == 1 ? " is dynamic" : " are dynamic");
-    text_add(&text, ", but its constant shape fits only ");
+    text_add(&text, ", but the constant shape fits only ");
     if (!is_solved)
         TEXT_FORMAT(&text, "where %s is %" PRId64, dim_text(dim), goal);
     else if (lowest == highest)
@@ -269,8 +269,8 @@ static void check_batch(Search *search, const Reshape *reshape) {
     if (!trail.is_undone && (trail.does_harm || trail.count == MAX_FOLLOWED_NODES))
         add_finding(search, reshape->node, trail.batch,
                     arena_format(search->ir->arena,
-                                 "%s is dynamic, but its constant shape has %" PRId64
-                                 " in that place, and at any other size its -1 mixes the samples",
+                                 "%s is dynamic, but the constant shape has %" PRId64
+                                 " in that place, and at any other size the -1 mixes the samples",
                                  axis_text(search->ir, trail.batch), size));
 }
 

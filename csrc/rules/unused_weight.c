@@ -150,9 +150,9 @@ const Rule unused_weight_rule = {
     .cure_graph = cure,
     .explanation =
         "No output depends on an initializer or a large Constant. It makes the file larger, and may"
-        " be a layer that you meant to use or not to publish. Below 1 kB in all, it is a note. "
-        "`fix` removes these weights and the nodes that read them, even without simplifying; an "
-        "existing data file keeps its bytes until the model is saved elsewhere. Weights stay if a "
-        "caller can override them, if a quantization annotation or a custom operator's attribute "
-        "names them, or if the model has a training graph, no nodes or no outputs.",
+        " be a layer that you meant to use, or not to publish. Below 1 kB in all, it is a note. "
+        "`fix` removes these weights and the nodes that read them, even without simplifying, but "
+        "never changes an existing data file. Weights stay if a caller can override them, if a "
+        "quantization annotation or a custom operator's attribute names them, or if the model has "
+        "a training graph, no nodes or no outputs.",
 };

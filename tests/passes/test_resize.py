@@ -28,7 +28,8 @@ def stated_shape(fixed):
 @pytest.mark.parametrize("opset", [11, 13, 19])
 def test_exact_scales_become_sizes(opset, simplify):
     model = resize("1, 2, 6, 8", [1.0, 1.0, 2.0, 0.5], opset=opset)
-    assert [f.code for f in onnxfix.load(model).check() if f.fixable] == ["resize-without-shape"]
+    warnings = [f for f in onnxfix.load(model).check() if f.severity == "warning"]
+    assert [(f.code, f.fixable) for f in warnings if f.node] == [("resize-without-shape", True)]
     fixed = fix_and_compare(model, simplify=simplify)
     assert fixed.fired["pin-resize"] == 1
     assert operands(fixed) == [None, [1, 2, 12, 4]]

@@ -32,19 +32,19 @@ POOL = "a = MaxPool<kernel_shape = [4], strides = [4]>(x)"
 FROZEN = {
     "batch": (
         reshaping("batch, 8, 2", [3, 16]),
-        "'batch' (axis 0 of 'x') is dynamic, but its constant shape fits only the size 3",
+        "'batch' (axis 0 of 'x') is dynamic, but the constant shape fits only the size 3",
     ),
     "unnamed": (reshaping("?, 4", [1, 2, 2]), "axis 0 of 'x' is dynamic"),
     "copied batch": (reshaping("n, seq, 8", [0, 5, 2, 4]), "'seq' (axis 1 of 'x')"),
     "computed length": (
         reshaping("n, seq, 8", None, first=sizes_of_x(2, "1", 2, 4)),
-        "'n' (axis 0 of 'x') is dynamic, but its constant shape fits only the size 2",
+        "'n' (axis 0 of 'x') is dynamic, but the constant shape fits only the size 2",
     ),
     "range": (reshaping("1, 2, t", [1, 14], first=POOL), "the sizes 28 to 31"),
     "two axes": (reshaping("1, 2, h, w", [1, 98]), "where h * w is 49"),
     "soaked": (
         reshaping("batch, 8, 1, 1", [1, -1]),
-        "'batch' (axis 0 of 'x') is dynamic, but its constant shape has 1 in that place",
+        "'batch' (axis 0 of 'x') is dynamic, but the constant shape has 1 in that place",
     ),
     "soaked into weights": (reshaping("n, 4, 2", [2, -1], LINEAR, w=(8, 3)), "has 2 in that place"),
     "soaked in a head": (reshaping("N, 6, h, w", [1, 2, 3, -1]), "mixes the samples"),

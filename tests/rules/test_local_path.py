@@ -21,7 +21,7 @@ def noted(text, key="note"):
 
 
 def shortened(text, key="note"):
-    """Also asserts that the finding came exactly where there was something to cure, and has gone."""
+    """Also asserts that there was a finding just if the text changed, and that it has gone."""
     model = noted(text, key)
     fixed = fix(model, simplify=False)
     result = fixed.model.metadata_props[0].value
@@ -131,7 +131,7 @@ def test_paths(text, expected):
         "/encoder/layer.0/attention/self",
         "StatefulPartitionedCall/model/home/dense/BiasAdd:0",
         '{"$ref": "#/home/items", "path": "/data/attributes/title", "from": "/users/0/name"}',
-        "/content/0/text",
+        "/content/0/text /media/type /private/key",
         "{0: '/m/01g317', 1: '/h/home_office', 2: '/Home/Kitchen', 3: 'tv/monitor'}",
         '["</s>", "/home", "/usr", "://", "C:\\\\", "\\\\\\\\", "/", "a:/", "file://"]',
         r"{% for m in messages %}Q:\n{{ m }}\nA:\n\n{% endfor %}",
