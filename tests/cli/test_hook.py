@@ -166,6 +166,7 @@ def test_a_cure_for_one_target_may_not_break_another(cli):
     assert (status, operators()) == (1, ["Resize", "Identity", "Softsign"])
     assert "a refuses it" in out
     assert "[fixable]" not in out
+    assert "some cures do not suit every target" in out
     assert cli("check", M, "--target=picky.toml").out == "m.onnx: ok\n"
     assert cli("fix", "--hook", M, *targets).out.startswith("m.onnx: unchanged\n")
 

@@ -98,7 +98,7 @@ def test_a_signal_stops_the_threads(number, status, cli, tmp_path):
     long = write(parse(f"(float v0) => (float v20000) {{ {nodes} }}"), Path("long.onnx"))
     before = long.read_bytes()
     write(unshaped(), Path("short.onnx"))
-    result = python("-u", "-c", INTERRUPTED, int(number), timeout=300)
+    result = python("-c", INTERRUPTED, int(number), timeout=300)
     assert result.returncode == status
     assert result.stdout.startswith("short.onnx: fixed\n")
     assert long.read_bytes() == before

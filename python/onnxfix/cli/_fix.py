@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ._progress import Progress
     from ._settings import Settings
 
+_DISPUTE = "some cures do not suit every target; --target RUNTIME -o OUT writes a file for one"
+
 
 def _is_same_file(a: str, b: str) -> bool:
     """By name, since -o may well name another link to the same data."""
@@ -68,6 +70,8 @@ class _Fixer:
         try:
             report = self._rewrite(search, settings)
             remarks = [f"settings: {settings.source}"] if settings.source and report.changes else []
+            if search.is_disputed:
+                remarks.append(_DISPUTE)
             if self.validate and report.changes:
                 from ._validate import validate
 

@@ -37,6 +37,7 @@ class Search:
         self._opset = opset
         self._taken: list[tuple[Step, Report]] = []
         self.model = self._open()
+        self.is_disputed = False  # whether a cure was left out for the sake of another target
 
     @property
     def steps(self) -> list[Step]:
@@ -55,6 +56,7 @@ class Search:
         survey = Survey(self.model, self._settings)
         while better := self._improve(survey, simplify):
             survey = better
+        self.is_disputed = survey.fixable > 0 and len(self._settings.targets) > 1
         for finding in survey.findings:
             finding.fixable = False
         reports = [report for _, report in self._taken]

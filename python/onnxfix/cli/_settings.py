@@ -139,8 +139,8 @@ def _may_hold_settings(path: str) -> bool:
             data = file.read()
     except OSError:
         return False
-    # With the zeros and byte-order marks gone, UTF-16 reads like ASCII.
-    bare = data.lower().translate(None, b" \t-_\0\xef\xbb\xbf\xfe\xff")
+    # Without zeros, byte-order marks and no-break spaces, any encoding reads like ASCII.
+    bare = data.lower().translate(None, b" \t-_\0\xc2\xa0\xef\xbb\xbf\xfe\xff")
     if b"onnxfix" not in bare:
         return False
     lines = bare.splitlines()

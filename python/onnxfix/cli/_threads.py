@@ -82,7 +82,8 @@ class _Pool:
     def stop(self) -> None:
         """A write that is under way either completes or removes its temporary files."""
         self._stop.is_requested = True
-        for thread in self._threads:
+        threads, self._threads = self._threads, []  # A second Ctrl-C ends the wait for good.
+        for thread in threads:
             thread.join()
 
     def _next_batch(self) -> list[_Job]:
@@ -120,6 +121,8 @@ def run_in_threads(paths: list[str], work: Work) -> list[int]:
         pool.stop()
         for job in jobs:  # Some of them may have been rewritten.
             _tell(job)
+        if sys.stdout:
+            sys.stdout.flush()  # After SIGTERM, nothing else would.
         raise
     finally:
         pool.stop()
