@@ -165,3 +165,4 @@ include tools/release.mk
 -include benchmarks/bench.mk
 -include tests/io/io.mk
 -include tests/runtimes/runtimes.mk
+-include tests/hook/hook.mk
