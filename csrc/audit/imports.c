@@ -66,8 +66,8 @@ int64_t version_for_node(Auditor *auditor, const Pb__Node *node) {
     const Pb__OperatorSet *import = map_get(&imports->by_domain, domain);
     if (import && is_sound(import))
         return import->version;
-    /* Before there were imports, there was only opset 1. */
-    if (!*domain && !auditor->function && !*imports->count)
+    /* Before IR version 3 brought imports, there was only opset 1. */
+    if (!*domain && !auditor->function && !*imports->count && auditor->model->ir_version < 3)
         return 1;
     Arena *scratch = auditor->space.scratch;
     void **slot = map_slot(scratch, &imports->missing, domain);

@@ -154,6 +154,20 @@ def test_a_git_lfs_pointer_is_a_note_for_check_alone(pointer, cli):
         assert "Git LFS pointer" in err
 
 
+def test_a_model_without_imports_is_a_finding_and_never_clean(cli):
+    model = dense()
+    del model.opset_import[:]
+    write(model, Path("cut.onnx"))
+    model.metadata_props.add(key="a", value="b")
+    for path in ("cut.onnx", write(model, Path("whole.onnx"))):
+        status, out, _ = cli("check", path)
+        assert status == 1
+        assert "error[missing-opset]" in out
+    status, _, err = cli("check", "cut.onnx", "--ignore=missing-opset")
+    assert status == 2
+    assert "truncated" in err
+
+
 @pytest.mark.parametrize("location", ["../private", "link"])
 def test_no_runtime_is_handed_a_location_that_we_refuse(location, cli, monkeypatch):
     sessions = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._errors import NoOpsetError
 from ._files import for_each_file, open_model
 from ._formats import output_for
 from ._output import status_of
@@ -26,8 +27,13 @@ def run(arguments: Arguments) -> int:
         return status_of(findings)
 
     def check(path: str, progress: Progress) -> Teller:
-        with open_model(path, progress) as model:
-            findings = Survey(model, settings[path]).findings
+        try:
+            with open_model(path, progress) as model:
+                findings = Survey(model, settings[path]).findings
+        except NoOpsetError as error:
+            findings = error.findings()
+            if findings[0].code not in settings[path].codes:
+                raise  # It may be truncated, and must not pass as clean.
         return lambda: report(path, findings)
 
     status = for_each_file(arguments.files, check, on_pointer=report, on_failure=output.fail)
