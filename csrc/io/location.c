@@ -60,8 +60,8 @@ static Located walk(const Bounds *bounds, const char *folder, const char *locati
     text_add(&path, folder);
     int detours = 0;
     bool is_direct = true;
-    for (const char *part = location; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
+    for (const char *part = location; *part; part += strspn(part, PATH_SEPARATORS)) {
+        size_t length = strcspn(part, PATH_SEPARATORS);
         text_add(&path, same_string(path.data, "/") ? "" : "/");
         text_append(&path, part, length);
         part += length;
