@@ -89,6 +89,8 @@ bool parse_root(Parser *parser, Span whole_text, LocalPath *path) {
 static int name_character(const Parser *parser, const char *at) {
     char c = peek(parser->text, at, 0);
     int run = count_backslashes(parser->text, at);
+    if (separator_at(parser, at))
+        return 0;
     if (run)
         return is_one_of(peek(parser->text, at, run), "ux ") ? run + 1 : 0;
     if (is_one_of(c, "=@") && is_one_of(peek(parser->text, at, 1), "/\\"))
@@ -124,9 +126,7 @@ void parse_parts(Parser parser, LocalPath *path, bool is_lenient) {
     do {
         skip_separators(&parser);
         Span part = {parser.at, parser.at};
-        for (int length;
-             !separator_at(&parser, parser.at) && (length = name_character(&parser, parser.at));
-             parser.at += length) {
+        for (int length; (length = name_character(&parser, parser.at)); parser.at += length) {
             char c = *parser.at;
             if (is_punctuation(c) && (!is_lenient || has_extension((Span){part.start, parser.at})))
                 break;

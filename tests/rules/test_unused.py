@@ -178,8 +178,10 @@ def untidy_models(draw):
         a, b = draw(st.sampled_from(values)), draw(st.sampled_from(values))
         forms = [
             f"v{i} = Add({a}, {b})",
-            f'r{i} = Resize({a}, "", scales)'
-            f" v{i} = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r{i})",
+            (
+                f'r{i} = Resize({a}, "", scales)'
+                f" v{i} = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r{i})"
+            ),
             f"""v{i} = If(c) <
                 then_branch = t () => (float[] t{i}) {{ d{i} = Neg({b}) t{i} = Abs({a}) }},
                 else_branch = e () => (float[] e{i}) {{ e{i} = Sin({a}) }}>""",
