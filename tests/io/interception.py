@@ -290,7 +290,7 @@ def ctrl_c():
 def command_is_terminated():
     from onnxfix.cli import main
 
-    for command in (["cut", "--outputs", "p"], ["retype", "--input", "x:float64"]):
+    for command in (["fix"], ["cut", "--outputs", "p"], ["retype", "--input", "x:float64"]):
         reset("a-inline")
         before = files()
         if not (child := os.fork()):
@@ -299,7 +299,7 @@ def command_is_terminated():
             os._exit(0)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGTERM
         assert files() == before
-    return 2
+    return 3
 
 
 def source_changes():

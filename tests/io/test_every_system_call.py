@@ -23,7 +23,7 @@ TRIALS = {
     "no_room_for_a_second_copy": 1,
     "short_and_interrupted_calls": 20,
     "ctrl_c": 50,
-    "command_is_terminated": 2,
+    "command_is_terminated": 3,
     "source_changes": 50,
     "two_writers": 150,
     "two_identical_fixes": 50,
