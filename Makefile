@@ -107,7 +107,7 @@ $(SANITIZED)/$(CORE): $(CORE_SOURCES) $(shell find python -name '*.py') | .envs/
 
 $(SANITIZED)/api_test: tests/c/api_test.c $(SANITIZED)/$(CORE)
 	@$(CC) -std=c11 -g -Wall -Wextra -Werror -fsanitize=address,undefined -Iinclude -o $@ $< \
-		$(SANITIZED_OBJECTS) $$($(PROTOBUF_C) --libs) -lm -Wl,--wrap=calloc,--wrap=malloc
+		$(SANITIZED_OBJECTS) $$($(PROTOBUF_C) --libs) -lm -ldl -Wl,--wrap=calloc,--wrap=malloc
 
 test-c: $(SANITIZED)/api_test .envs/test/ready
 	rm -rf $(SANITIZED)/models

@@ -46,7 +46,8 @@ endef
 define try_wheel
 	rm -rf $(1)/env && $(2) -m venv $(1)/env
 	PYTHONPATH= $(1)/env/bin/pip install -q --no-compile pytest $(1)/out/*.whl
-	cd $(1)/source && PYTHONPATH= ../env/bin/python -m pytest -q tests/release
+	cd $(1)/source && PYTHONPATH= $(CURDIR)/$(1)/env/bin/python -m pytest -q \
+		tests/release/test_installed.py
 endef
 
 test-install: .envs/build/ready .envs/audit/ready

@@ -62,14 +62,16 @@ static Located walk(const Bounds *bounds, const char *folder, const char *locati
     bool is_direct = true;
     for (const char *part = location; *part; part += strspn(part, PATH_SEPARATORS)) {
         size_t length = strcspn(part, PATH_SEPARATORS);
-        text_add(&path, same_string(path.data, "/") ? "" : "/");
+        if (!strchr(PATH_SEPARATORS, path.data[path.length - 1]))
+            text_append(&path, PATH_SEPARATORS, 1);
         text_append(&path, part, length);
         part += length;
         FileStatus status;
         if (!sys_status(path.data, false, &status))
             return (Located){.problem = arena_string(bounds->arena, sys_error())};
         const char *name = path_name(path.data);
-        if (status.kind != FILE_LINK && !same_string(name, ".") && !same_string(name, ".."))
+        /* Windows drops dots and spaces from the end of a name, so ".. " may climb too. */
+        if (status.kind != FILE_LINK && name[strspn(name, ". ")])
             continue;
         if (++detours > MOST_DETOURS)
             return (Located){.problem = "the path has too many links and dots"};

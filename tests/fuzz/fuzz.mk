@@ -13,7 +13,7 @@ FUZZ_SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitiz
 FUZZ_CFLAGS := -std=c11 -O1 -gline-tables-only -fno-omit-frame-pointer -ffp-contract=off \
 	-Icsrc -Iinclude $(FUZZ_SANITIZERS)
 FUZZ_LIMITS := -max_len=16000 -timeout=25 -malloc_limit_mb=512 -rss_limit_mb=3072
-FUZZ_LIBRARIES = -fsanitize=fuzzer $$($(PROTOBUF_C) --libs) -lm
+FUZZ_LIBRARIES = -fsanitize=fuzzer $$($(PROTOBUF_C) --libs) -lm -ldl
 
 # The harness's own branches must not guide the search. Comparisons need no tracing, which is slow,
 # since the mutator knows the format.

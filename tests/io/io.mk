@@ -12,7 +12,7 @@ build/threads/threads_test: tests/c/threads_test.c $(CORE_SOURCES)
 	mkdir -p $(@D)
 	@$(CC) -std=c11 -g -fsanitize=thread -pthread -Icsrc -Iinclude $$($(PROTOBUF_C) --cflags) -o $@ $< \
 		$(filter-out csrc/binding/% csrc/torch/%,$(wildcard csrc/*/*.c)) \
-		$$($(PROTOBUF_C) --libs) -lm
+		$$($(PROTOBUF_C) --libs) -lm -ldl
 
 test-threads: build/threads/threads_test .envs/test/ready
 	rm -rf build/threads/models

@@ -156,6 +156,7 @@ def test_weights_beyond_4_gib(tmp_path):
         "{root}/inner.bin",
         pytest.param("..\\inner.bin", marks=windows),
         pytest.param("{root}\\inner.bin", marks=windows),
+        pytest.param(".. \\inner.bin", marks=windows),
         pytest.param("NUL", marks=windows),
     ],
 )
