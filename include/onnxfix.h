@@ -26,7 +26,8 @@ typedef enum onnxfix_status {
     ONNXFIX_INVALID_GRAPH = 4, /* a cycle, or a value that is undefined or defined twice */
     ONNXFIX_BAD_OPTION = 5,
     ONNXFIX_CANNOT_CONVERT = 6, /* the opset asked for cannot express the model */
-    ONNXFIX_CANCELLED = 7
+    ONNXFIX_CANCELLED = 7,
+    ONNXFIX_PAST_LIMIT = 8 /* the model demands far more work or memory than its size explains */
 } onnxfix_status;
 
 typedef enum onnxfix_severity {

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "api/model.h"
+#include "base/limits.h"
 #include "surgery/edit.h"
 
 onnxfix_model *onnxfix_new(void) {
@@ -76,6 +77,7 @@ static onnxfix_status guard(onnxfix_model *model, bool needs_model, Operation op
     /* The operation rewrote the model, or the editor failed to open. */
     if (model->editor && model->editor->proto != model->document.proto)
         close_editor(model);
+    model->trap.work_limit = model->trap.arena_limit = 0;
     unfinished_discard(&model->unfinished);
     arena_free(&model->work);
     arena_free(&model->scratch);
@@ -99,6 +101,16 @@ static void run_export_edits(onnxfix_model *model, const void *unused) {
     editor->is_shared = true;
 }
 
+/* Each limit on one node or call leaves a file free to hold thousands of them. */
+static void set_budgets(onnxfix_model *model) {
+    uint64_t graph_bytes = model->arena.size + (model->editor ? model->editor->arena.size : 0);
+    model->trap.work = 0;
+    model->trap.work_limit =
+        BASE_WORK + WORK_PER_WEIGHT_BYTE * model->weight_bytes + WORK_PER_GRAPH_BYTE * graph_bytes;
+    model->trap.arena_limit = BASE_MEMORY + MEMORY_PER_WEIGHT_BYTE * model->weight_bytes +
+                              MEMORY_PER_GRAPH_BYTE * graph_bytes;
+}
+
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument) {
     Editor *editor = model ? model->editor : NULL;
     if (editor && (editor->is_changed || editor->marks.count)) {
@@ -108,6 +120,8 @@ onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *
         if (status != ONNXFIX_OK)
             return status;
     }
+    if (model)
+        set_budgets(model);
     return guard(model, true, operation, argument);
 }
 
@@ -117,12 +131,23 @@ typedef struct Input {
     const size_t *size;
 } Input;
 
+/* A data file counts once, since any number of tensors may name the same bytes of it. */
+static uint64_t distinct_weight_bytes(const Store *store) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < store->blobs.count; i++)
+        bytes += store->blobs.items[i]->external ? 0 : store->blobs.items[i]->size;
+    for (size_t i = 1; i < store->sources.count; i++) /* the first is the model's own file */
+        bytes += store->sources.items[i]->status.size;
+    return bytes;
+}
+
 static void run_load(onnxfix_model *model, const void *argument) {
     const Input *input = argument;
     if (input->size)
         document_read_memory(&model->document, input->data, input->data ? *input->size : 0);
     else
         document_read_file(&model->document, input->data ? input->data : "");
+    model->weight_bytes = distinct_weight_bytes(&model->document.store);
 }
 
 onnxfix_status onnxfix_load(onnxfix_model *model, const char *path) {

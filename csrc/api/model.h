@@ -12,6 +12,7 @@ struct onnxfix_model {
     Arena scratch;
     Arena results; /* the findings and changes of the last fix or check */
     Document document;
+    uint64_t weight_bytes; /* as loaded */
     Unfinished unfinished;
     Findings findings;
     VEC(onnxfix_change) changes;

@@ -17,7 +17,7 @@ static void count_operator(Counter *counter, const Pb__Node *node) {
     Arena *arena = counter->document->scratch;
     OpCount key = {is_standard_domain(node->domain) ? "" : node->domain,
                    node->op_type ? node->op_type : "", 0};
-    uint64_t hash = hash_string(key.name);
+    uint64_t hash = hash_mix(hash_string(key.name), hash_string(key.domain));
     OpCount *found = table_find(&counter->operators, hash, is_same_operator, &key);
     if (!found) {
         found = COPY_ARRAY(arena, OpCount, &key, 1);

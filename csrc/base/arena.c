@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,11 @@ _Noreturn static void out_of_memory(Arena *arena) {
 }
 
 static char *add_block(Arena *arena, size_t size) {
+    uint64_t limit = arena->trap->arena_limit;
+    if (limit && (uint64_t)arena->size + size > limit)
+        trap_fail(arena->trap, ONNXFIX_PAST_LIMIT,
+                  "the model demands over %" PRIu64 " MB of memory, far more than its size explains",
+                  limit / 1000000);
     ArenaBlock *block = calloc(1, sizeof *block + size);
     if (!block)
         out_of_memory(arena);
@@ -40,6 +46,7 @@ static char *add_block(Arena *arena, size_t size) {
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     if (size && count > (SIZE_MAX / 4) / size)
         out_of_memory(arena);
+    arena->trap->work += count * size;
     size_t bytes = (count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (BLOCK_BYTES == 0 || bytes > BLOCK_BYTES / 4)
         return add_block(arena, bytes);

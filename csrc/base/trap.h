@@ -24,6 +24,9 @@ typedef struct Trap {
     char buffer[2048];
     onnxfix_progress progress;
     void *progress_user;
+    /* Bytes allocated and steps of arithmetic. Unlike time, it is the same on every run. */
+    uint64_t work;
+    uint64_t work_limit, arena_limit; /* for the current operation; 0 is none */
 } Trap;
 
 _Noreturn void trap_fail(Trap *trap, onnxfix_status status, const char *format, ...)
@@ -31,6 +34,14 @@ _Noreturn void trap_fail(Trap *trap, onnxfix_status status, const char *format, 
 
 /* For a message of any length. It must outlive the call that fails. */
 _Noreturn void trap_fail_with(Trap *trap, onnxfix_status status, const char *message);
+
+/* Past the limit on work, what is optional stops. */
+static inline bool trap_is_weary(const Trap *trap) {
+    return trap->work_limit && trap->work > trap->work_limit;
+}
+
+/* Past twice that limit, this unwinds. */
+void trap_limit_work(Trap *trap, const char *stage);
 
 /* Reports progress, and unwinds if the caller cancels. */
 void trap_progress(Trap *trap, const char *stage, size_t done, size_t total);

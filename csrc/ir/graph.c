@@ -250,6 +250,7 @@ void ir_note_change(Ir *ir, const char *name) {
 }
 
 void ir_tick(Ir *ir, const char *stage) {
+    trap_limit_work(ir->arena->trap, stage);
     if (++ir->visited_nodes % 16384 == 0 || ir->space.scratch->size > 4 << 20)
         trap_progress(ir->arena->trap, stage, ir->visited_nodes, 0);
 }

@@ -70,6 +70,7 @@ struct Node {
     uint32_t swept; /* the last sweep that passed it */
     int pins;       /* how many open trials it bounds */
     bool is_new;    /* its name may clash with another */
+    bool is_recursive; /* a call within a call of the same function; it gets no body */
 };
 
 struct Graph {
@@ -116,7 +117,7 @@ struct Ir {
     int64_t room;      /* bytes by which folding may still grow the file */
     int64_t full_room; /* what that was at first */
     bool room_ran_out; /* and a new allowance might have paid for what was declined */
-    size_t function_nodes;
+    size_t function_nodes, function_budget;
     size_t visited_nodes;
     uint32_t next_id, sweep_count;
     int speculation;      /* above 0 while inferring code that may never run */

@@ -177,11 +177,15 @@ Tensor *tensor_scaled(TensorSpace space, const Tensor *tensor, const double *fac
     return view ? tensor_of_view(space, tensor, tensor->dims, view) : NULL;
 }
 
+/* A kept tensor may stay in the temporary file until the model is closed. */
+enum { WORK_PER_KEPT_BYTE = 16 };
+
 Tensor *tensor_keep(TensorSpace space, const Tensor *tensor) {
     Tensor *kept = NEW(space.arena, Tensor);
     *kept = (Tensor){.dtype = tensor->dtype, .rank = tensor->rank, .count = tensor->count};
     kept->dims = COPY_ARRAY(space.arena, int64_t, tensor->dims, tensor->rank);
     size_t size = data_size(tensor);
+    space.arena->trap->work += (uint64_t)size * WORK_PER_KEPT_BYTE;
     if (size <= RESIDENT_BYTES || tensor->dtype == DT_SYMBOLIC)
         kept->data = arena_copy(space.arena, tensor->data, size, 1);
     if (size >= MIN_BLOB_BYTES && tensor->dtype != DT_SYMBOLIC)

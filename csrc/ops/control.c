@@ -1,5 +1,5 @@
 /* Operators that run a subgraph or a function. */
-#include "ir/import.h"
+#include "ir/calls.h"
 #include "ops/ops.h"
 
 /* Each pass over a loop's body repeats those of the loops inside it, so deep ones get only one. */
@@ -308,9 +308,7 @@ static void infer_sequence_map(Node *node) {
 }
 
 static void infer_call(Node *node) {
-    if (!node->body)
-        node->body = ir_instantiate(node);
-    Graph *body = node->body;
+    Graph *body = call_body(node);
     if (!body)
         return;
     if ((size_t)node->input_count > body->inputs.count ||

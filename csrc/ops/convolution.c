@@ -130,6 +130,7 @@ static bool evaluate_conv(Eval *eval) {
         !node_string_is(node, "auto_pad", "NOTSET", "NOTSET") || groups < 1 || channels % groups ||
         (bias && bias->count != channels) || w->count / channels > MAX_FOLD_STEPS / 16 / y->count)
         return false;
+    eval->scratch->trap->work += (uint64_t)(w->count / channels * y->count * 16);
     Ints pads = node_ints(node, "pads"), dilations = node_ints(node, "dilations");
     int64_t strides[2], taps = span_of(w, 2, 4), plane = span_of(y, 2, 4);
     for (int i = 0; i < 2; i++) {

@@ -125,6 +125,7 @@ static bool evaluate_einsum(Eval *eval) {
             !checked_mul(steps, sizes[label], &steps) || steps > MAX_FOLD_STEPS / 32 / count)
             return false;
     }
+    eval->scratch->trap->work += (uint64_t)(32 * steps * count);
     double *totals = NEW_ARRAY(eval->scratch, double, out->count);
     for (; steps; steps--) {
         double product = 1;

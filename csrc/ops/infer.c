@@ -260,6 +260,9 @@ void infer_graph(Graph *graph) {
 }
 
 static bool joins_only_inputs(const Node *concat) {
+    /* This is asked once for each of them, and false is the safe answer. */
+    if (concat->input_count > MAX_TRACKED_ELEMENTS)
+        return false;
     for (int i = 0; i < concat->input_count; i++)
         if (!node_input(concat, i) || !node_input(concat, i)->is_input)
             return false;

@@ -57,6 +57,7 @@ static double *multiply(Eval *eval, Matrices a, Matrices b) {
         (a.tensor->count != a_size && a.tensor->count != a_size * stack) ||
         (b.tensor->count != b_size && b.tensor->count != b_size * stack))
         return NULL;
+    eval->scratch->trap->work += (uint64_t)(inner * count);
     const double *left = as_doubles(eval->scratch, a.tensor);
     const double *right = as_doubles(eval->scratch, b.tensor);
     double *sums = NEW_ARRAY(eval->scratch, double, count);

@@ -22,6 +22,8 @@ void open_allowance(Ir *ir, uint64_t file_bytes) {
         parse_count(arena_substring(ir->arena, entry->value.data, entry->value.len), &left))
         ir->room = min_int(ir->room, left);
     ir->full_room = ir->room;
+    /* Each attempt at a fix starts afresh, and there is at most one for each opset. */
+    ir->arena->trap->work = 0;
 }
 
 bool afford(Ir *ir, int64_t growth) {

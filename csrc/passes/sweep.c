@@ -35,7 +35,8 @@ static bool apply_reuse(Node *node, void *seen) {
 static const char *apply_first(Sweep *sweep, Node *node) {
     /* Rewrites build nodes in forms that older opsets lack. */
     if (node->fault || (node->schema && node->opset < OLDEST_OPSET) ||
-        sweep->ir->edits >= sweep->edit_limit)
+        sweep->ir->edits >= sweep->edit_limit ||
+        (sweep->simplifies && trap_is_weary(sweep->ir->arena->trap)))
         return NULL;
     step_begin(node);
     if (sweep->simplifies) {

@@ -55,6 +55,10 @@ class OpsetError(Error):
     """The opset that was asked for cannot express the model."""
 
 
+class LimitError(Error):
+    """The model demands far more work or memory than its size explains."""
+
+
 class EditError(Error, ValueError):
     """An edit would make the graph invalid, so it was not made."""
 

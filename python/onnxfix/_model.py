@@ -10,6 +10,7 @@ from ._errors import (
     Error,
     InvalidGraphError,
     LfsPointerError,
+    LimitError,
     LoadError,
     NoOpsetError,
     OpsetError,
@@ -42,6 +43,7 @@ _ERRORS: dict[int, type[Error]] = {
     4: InvalidGraphError,
     5: OptionError,
     6: OpsetError,
+    8: LimitError,
 }
 _REFUSALS = {"lfs-pointer": LfsPointerError, "missing-opset": NoOpsetError}
 _SEVERITIES = ("error", "warning", "note")
