@@ -32,7 +32,8 @@ static char *add_block(Arena *arena, size_t size) {
     uint64_t limit = arena->trap->arena_limit;
     if (limit && (uint64_t)arena->size + size > limit)
         trap_fail(arena->trap, ONNXFIX_PAST_LIMIT,
-                  "the model demands over %" PRIu64 " MB of memory, far more than its size explains",
+                  "the model demands over %" PRIu64
+                  " MB of memory, far more than its size explains",
                   limit / 1000000);
     ArenaBlock *block = calloc(1, sizeof *block + size);
     if (!block)

@@ -9,6 +9,7 @@ enum {
     FUNCTION_NODES_PER_NODE = 64,
     MAX_RANK = 64,
     MAX_EXPRESSION_SIZE = 200,
+    MAX_DIMENSION_TEXT = 8192,
     MAX_TRACKED_ELEMENTS = 128, /* values of this size are followed through shape arithmetic */
     MAX_SEQUENCE_ITEMS = 4096,
     MAX_FOLD_BYTES = 64 << 20, /* of one operand or result */

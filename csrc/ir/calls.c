@@ -31,7 +31,8 @@ static size_t bulk_of(const Graph *graph) {
         for (int i = 0; i < node->output_count; i++)
             bytes += operand_bytes(node->outputs[i]);
         for (int i = 0; i < node->attr_count; i++)
-            bytes += node->attrs[i]->g ? 0 : protobuf_c_message_get_packed_size(&node->attrs[i]->base);
+            bytes +=
+                node->attrs[i]->g ? 0 : protobuf_c_message_get_packed_size(&node->attrs[i]->base);
         for (int i = 0; i < node->subgraph_count; i++)
             bytes += bulk_of(node->subgraphs[i].graph);
     }

@@ -66,10 +66,10 @@ struct Node {
     Graph *body; /* of a function call, instantiated for inference */
     Fault fault; /* what inference found wrong */
     const char *fault_message;
-    uint32_t mark;  /* its position while it is imported */
-    uint32_t swept; /* the last sweep that passed it */
-    int pins;       /* how many open trials it bounds */
-    bool is_new;    /* its name may clash with another */
+    uint32_t mark;     /* its position while it is imported */
+    uint32_t swept;    /* the last sweep that passed it */
+    int pins;          /* how many open trials it bounds */
+    bool is_new;       /* its name may clash with another */
     bool is_recursive; /* a call within a call of the same function; it gets no body */
 };
 

@@ -133,6 +133,10 @@ Type type_from_proto(DimPool *pool, const Pb__Type *proto, DimResolver resolve, 
     return tensor_type(dtype, (int)shape->n_dim, dims);
 }
 
+static bool is_too_long(const char *text) {
+    return !memchr(text, 0, MAX_DIMENSION_TEXT + 1);
+}
+
 static Pb__Shape *shape_to_proto(Arena *arena, const Type *type, const Pb__Shape *declared) {
     if (declared && declared->n_dim != (size_t)type->rank)
         declared = NULL;
@@ -144,8 +148,11 @@ static Pb__Shape *shape_to_proto(Arena *arena, const Type *type, const Pb__Shape
         Pb__Dimension *dim = shape->dim[i] = NEW(arena, Pb__Dimension);
         *dim = declared ? *declared->dim[i] : (Pb__Dimension)PB__DIMENSION__INIT;
         dim->has_dim_value = dim_value(type->dims[i], &dim->dim_value);
-        dim->dim_param =
-            dim->has_dim_value || !type->dims[i] ? NULL : (char *)dim_text(type->dims[i]);
+        const char *text = dim->has_dim_value || !type->dims[i] ? NULL : dim_text(type->dims[i]);
+        /* Every value would repeat it. What was declared so stays. */
+        if (text && is_too_long(text) && !same_string(text, dim->dim_param))
+            text = NULL;
+        dim->dim_param = (char *)text;
     }
     return shape;
 }

@@ -153,7 +153,9 @@ def a_long_line_of_calls():
 
 @demanding
 def an_input_of_great_rank():
-    return chain("{b} = Relu({a})", 5000, f"(float[{', '.join(['1'] * 100_000)}] v0) => (float[] y)")
+    return chain(
+        "{b} = Relu({a})", 5000, f"(float[{', '.join(['1'] * 100_000)}] v0) => (float[] y)"
+    )
 
 
 @demanding

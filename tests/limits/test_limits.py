@@ -7,9 +7,9 @@ import re
 import resource
 from pathlib import Path
 
-import demanding
 import pytest
 
+import demanding
 import onnxfix
 from files import linux_only, not_under_asan, python
 from graphs import fix, fix_and_compare, parse
@@ -37,7 +37,6 @@ OUTCOMES = {
     "recursive_calls": (CONVERT, NOT_INLINED),
     "calls_of_a_wide_node": (ADAPT, TOO_MUCH_MEMORY),
     "a_long_line_of_calls": (CONVERT, None),
-    "a_long_name_of_a_dimension": (FIX, "2 GB"),
     "a_long_recurrence": (ADAPT, None),
     "a_wide_window": (CONVERT, "too large"),
     "many_large_triangles": (CONVERT, None),
