@@ -20,11 +20,11 @@ static bool ignores_shape(const Use *use) {
         return false;
     if (node_int(reader, "allowzero", 0))
         return true;
-    const Tensor *shape = node_input(reader, 1)->constant;
-    for (int64_t i = 0; shape && shape->dtype == DT_INT64 && i < shape->count; i++)
-        if (i >= MAX_RANK || tensor_double(value_tensor(node_input(reader, 1)), i) == 0)
+    Ints shape = node_input(reader, 1)->constant ? value_ints(node_input(reader, 1)) : (Ints){0};
+    for (int i = 0; i < shape.count; i++)
+        if (!shape.items[i])
             return false;
-    return shape && shape->dtype == DT_INT64;
+    return shape.items != NULL;
 }
 
 bool drop_needless_branch(Node *node) {
@@ -65,7 +65,7 @@ static bool leads_to_fault(Node *node, bool condition, int distance, Probe *prob
         arena_reset(node_ir(node)->space.scratch);
         if (next->fault)
             return true;
-        if (has_open_rank(next) && !next->outputs[0]->type.dims) {
+        if (has_open_rank(next) && !(next->outputs[0] && next->outputs[0]->type.dims)) {
             if (!leads_to_fault(next, true, distance, probe))
                 return false;
             infer_node(next);

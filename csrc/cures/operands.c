@@ -55,7 +55,7 @@ static bool count_axis_from_front(Node *node, const Attempt *attempt) {
     if (!schema || node->op == OP_OneHot || node->op == OP_ConcatFromSequence)
         return false;
     int64_t axis = node_int(node, "axis", (int64_t)schema->number);
-    if (axis >= 0 || axis + in_rank(node, 0) < 0)
+    if (axis >= 0 || axis < -in_rank(node, 0) || in_rank(node, 0) < 0)
         return false;
     node_set_attr(node, attr_int(node_ir(node), "axis", axis + in_rank(node, 0)));
     return effect_on(attempt->target, node) == EFFECT_NONE;

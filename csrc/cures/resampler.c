@@ -240,7 +240,7 @@ bool tabulate_taps(const Resampler *r, int along, TapTable *table) {
     if (!axis->after)
         return false;
     double squeeze = r->method.antialiases ? fmin(axis->scale, 1) : 1;
-    int64_t reach = (int64_t)ceil((r->method.filter == CUBIC ? 2 : 1) / squeeze);
+    int64_t reach = (int64_t)fmin(ceil((r->method.filter == CUBIC ? 2 : 1) / squeeze), MOST_TAPS);
     int64_t count = r->method.filter == NEAREST ? 1 : 2 * reach;
     if (count > MOST_TAPS / axis->after)
         return false;

@@ -172,7 +172,8 @@ static bool has_steps(const Node *node) {
     static const bool steps[OP_COUNT] = {[OP_Ceil] = true, [OP_Floor] = true, [OP_Hardmax] = true,
                                          [OP_Mod] = true,  [OP_Round] = true, [OP_Sign] = true,
                                          [OP_TopK] = true, [OP_Unique] = true};
-    return steps[node->op] || !dtype_is_float(node->outputs[0]->type.dtype);
+    const Value *output = node_output(node, 0); /* a recurrent layer may omit it */
+    return steps[node->op] || (output && !dtype_is_float(output->type.dtype));
 }
 
 /* Two neighbours that both move to float32 need no rounding between them. The model's own stays. */

@@ -220,7 +220,7 @@ static const char *write_out_padding(Node *node, Goal goal) {
     const char *unknown = goal.opset < 11 ? "its automatic padding needs static sizes" : NULL;
     if (!shape.count && !pads_to_same(node))
         return NULL;
-    if (node->fault || count < 1 || count > MAX_RANK || (shape.count && shape.count < count))
+    if (node->fault || count < 1 || count > MAX_RANK - 2 || (shape.count && shape.count < count))
         return unknown;
     int64_t pads[2 * MAX_RANK];
     for (int i = 0; i < count; i++) {

@@ -182,8 +182,9 @@ static void exercise(onnxfix_model *model, const char *layout) {
     Words explained = words_of(proto, KEY_EXPLAIN);
     Words inputs = words_of(proto, KEY_CUT_INPUT), outputs = words_of(proto, KEY_CUT_OUTPUT);
 
+    const char *const thorough[] = {"extra=non-finite-weight", NULL};
     read_results(model,
-                 onnxfix_check(model, values_of(proto, KEY_REHEARSE).count ? options : NULL));
+                 onnxfix_check(model, values_of(proto, KEY_REHEARSE).count ? options : thorough));
     if (values_of(proto, KEY_INFO).count)
         run(model, run_info, NULL);
     if (explained.data)

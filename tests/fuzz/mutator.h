@@ -84,6 +84,7 @@ void change_dtype_everywhere(Mutator *m);
 void make_input_constant(Mutator *m);
 void make_constant_input(Mutator *m);
 void forget_declarations(Mutator *m);
+void forget_input_type(Mutator *m);
 
 /* nodes.c: operators, attributes and edges */
 
@@ -97,6 +98,8 @@ void insert_node(Mutator *m);
 void repeat_node(Mutator *m);
 void skip_node(Mutator *m);
 void expose_value(Mutator *m);
+void hide_output(Mutator *m);
+void omit_output(Mutator *m);
 void change_opset(Mutator *m);
 void wrap_in_branch(Mutator *m);
 void wrap_in_function(Mutator *m);

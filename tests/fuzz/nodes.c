@@ -262,6 +262,35 @@ void expose_value(Mutator *m) {
     APPEND(m, graph, output, output);
 }
 
+/* Where an input's rank is unknown, an inner value gets the shape that the file declares, which
+ * nothing has checked against the node. */
+void hide_output(Mutator *m) {
+    Pb__Graph *graph = m->model->graph;
+    if (!graph->n_output)
+        return;
+    Pb__ValueInfo *output = graph->output[below(m, graph->n_output)];
+    APPEND(m, graph, value_info, copy_message(m, output));
+    Pb__Node *node = CREATE(m, node);
+    node->op_type = ONE_IN(m, 2) ? "Neg" : "Shape";
+    APPEND(m, node, input, output->name ? output->name : "");
+    APPEND(m, node, output, output->name = fresh_name(m));
+    APPEND(m, graph, node, node);
+    output->type = NULL;
+    forget_input_type(m);
+}
+
+void omit_output(Mutator *m) {
+    Pb__Graph *graph = PICK(m, graph);
+    Pb__Node *node = graph->n_node ? graph->node[below(m, graph->n_node)] : NULL;
+    if (!node || !node->n_output)
+        return;
+    size_t at = below(m, node->n_output);
+    for (size_t i = graph->n_output; i--;)
+        if (same_string(graph->output[i]->name, node->output[at]))
+            REMOVE(graph, output, i);
+    node->output[at] = "";
+}
+
 /* Whole graphs */
 
 static char *prefixed(Mutator *m, const char *prefix, char *name) {

@@ -1,7 +1,7 @@
 /* Mutations of what the harness is asked to do. */
 #include "harness.h"
 #include "mutator.h"
-#include "targets/description.h"
+#include "rules/rules.h"
 #include "targets/words.h"
 
 static void request(Mutator *m, const char *key, const char *value) {
@@ -64,15 +64,24 @@ static const char *some_input_shape(Mutator *m) {
     return text.data;
 }
 
+static const char *some_code(Mutator *m) {
+    size_t count = 0;
+    while (rule_code_at(count))
+        count++;
+    return rule_code_at(below(m, count));
+}
+
 void change_option(Mutator *m) {
     static const char *const spellings[] = {MICROSOFT_DOMAIN, "mmdeploy", "mmcv", "decompose"};
-    size_t choice = below(m, 8);
+    size_t choice = below(m, 9);
     if (choice == 0)
         set_option(m, "simplify=", ONE_IN(m, 3) ? "1" : "0");
     else if (choice == 1)
         set_option(m, "grid_sample=", ONE_OF(m, spellings));
     else if (choice == 2)
         set_option(m, "input_shape=", some_input_shape(m));
+    else if (choice == 3)
+        set_option(m, "ignore=", some_code(m));
     else
         set_option(m, "opset=", arena_format(m->arena, "%d", some_opset(m)));
 }

@@ -142,6 +142,8 @@ void change_declared_shape(Mutator *m) {
     Pb__Graph *graph = PICK(m, graph);
     void *root = graph->n_input && !ONE_IN(m, 8) ? (void *)graph->input[below(m, graph->n_input)]
                                                  : (void *)graph;
+    if (graph->n_value_info && ONE_IN(m, 3))
+        root = graph->value_info[below(m, graph->n_value_info)];
     Pb__TensorType *type = pick_message(m, root, &pb__tensor_type__descriptor);
     if (!type)
         return;
@@ -245,4 +247,14 @@ void forget_declarations(Mutator *m) {
     graph->n_value_info = 0;
     for (size_t i = 0; i < graph->n_output; i++)
         graph->output[i]->type = NULL;
+}
+
+void forget_input_type(Mutator *m) {
+    const Pb__Graph *graph = m->model->graph;
+    Pb__ValueInfo *input = graph->n_input ? graph->input[below(m, graph->n_input)] : NULL;
+    Pb__TensorType *type = pick_message(m, input, &pb__tensor_type__descriptor);
+    if (type && ONE_IN(m, 4))
+        type->elem_type = DT_UNKNOWN;
+    else if (type)
+        type->shape = NULL;
 }

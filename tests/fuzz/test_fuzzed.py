@@ -1,0 +1,64 @@
+"""What the fuzzer found, and faults of the same kinds, each reduced to a few nodes."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+import onnxfix
+from graphs import fix, fix_and_compare, parse
+from target_support import declined, limit, refusing, target_file, without
+
+SMALLEST, LARGEST = -(2**63), 2**63 - 1
+
+
+def with_opset(model, opset):
+    model.opset_import[0].version = opset
+    return model
+
+
+@pytest.mark.parametrize("opset", [0, 4097])
+def test_a_function_is_not_converted_to_an_unknown_opset(opset):
+    text = """(float[2] x) => (float[2] y) { y = local.F(x) }
+    <domain: "local", opset_import: ["" : 17]> F (p) => (q) { q = Relu(p) }"""
+    with pytest.raises(onnxfix.OpsetError, match="only up to opset"):
+        fix(with_opset(parse(text, domains=["local"]), opset), grid_sample="mmcv")
+
+
+def test_a_recurrent_layer_without_its_first_output_moves_to_float32():
+    text = """(float16[3, 1, 2] x) => (float16[1, 1, 2] h) {
+        s = Sin(x)
+        "", h = RNN<hidden_size = 2>(s, w, w) }"""
+    model = parse(text, w=np.full((1, 2, 2), 0.25, np.float16))
+    target = target_file(limit("Sin RNN", "in0.dtype == 'float16'"))
+    assert fix_and_compare(model, target=target, rtol=1e-2, atol=1e-2).fired["change-type"] == 2
+
+
+def test_the_most_negative_axis_of_an_unknown_rank():
+    model = parse(f"(float[] x) => (float[] y) {{ y = Hardmax<axis = {SMALLEST}>(x) }}")
+    declined(model, refusing("Hardmax", None), "Hardmax")
+
+
+RANKS_DIFFER = """If<then_branch = a () => (float[] a{0}) {{ a{0} = Squeeze(x, axes) }},
+                     else_branch = b () => (float[] b{0}) {{ b{0} = Identity(x) }}>(c)"""
+
+
+def test_a_branch_before_a_shape_that_cannot_be_read():
+    text = f"(bool c, float[1, 2] x) => (float[] y) {{ t = {RANKS_DIFFER.format(1)} y = Reshape(t, s) }}"
+    model = parse(text, axes=[0], s=[2])
+    model.graph.initializer[1].segment.end = 1
+    declined(model, without("If"), "If")
+
+
+def test_a_branch_before_another_whose_output_is_omitted():
+    text = f"""(bool c, float[1, 2] x) => (float[] y) {{
+        y = {RANKS_DIFFER.format(1)} z = {RANKS_DIFFER.format(2)} }}"""
+    model = parse(text, axes=[0])
+    model.graph.node[1].output[0] = ""
+    assert "If" in fix(model, target=without("If"), simplify=False).ops
+
+
+def test_strides_of_more_axes_than_we_follow():
+    ones, strides = ", ".join(["1"] * 64), ", ".join([str(SMALLEST)] * 64)
+    attributes = f'auto_pad = "SAME_UPPER", kernel_shape = [{ones}], strides = [{strides}]'
+    text = f"(float[] x, float[] w) => (float[] y) {{ y = ConvTranspose<{attributes}>(x, w) }}"
+    assert fix(parse(text), opset=13).ops == ["ConvTranspose"]
