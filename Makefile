@@ -13,7 +13,8 @@ export PYTHONPATH := $(CURDIR)/python
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 CORE := python/onnxfix/_core.abi3.so
 CORE_SOURCES := $(wildcard csrc/*/*) include/onnxfix.h setup.py
-OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h examples/*.c tests/c/*.c))
+OUR_C := $(filter-out csrc/proto/%,$(wildcard csrc/*/*.[ch] include/*.h examples/*.c tests/c/*.c \
+	tests/fuzz/*.[ch]))
 TORCH_TESTS := $(addprefix test-torch-,1.10 1.12 2.1 2.5 2.14 newest)
 PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 
@@ -166,3 +167,4 @@ include tools/release.mk
 -include tests/io/io.mk
 -include tests/runtimes/runtimes.mk
 -include tests/hook/hook.mk
+-include tests/fuzz/fuzz.mk

@@ -109,6 +109,10 @@ static void set_budgets(onnxfix_model *model) {
         BASE_WORK + WORK_PER_WEIGHT_BYTE * model->weight_bytes + WORK_PER_GRAPH_BYTE * graph_bytes;
     model->trap.arena_limit = BASE_MEMORY + MEMORY_PER_WEIGHT_BYTE * model->weight_bytes +
                               MEMORY_PER_GRAPH_BYTE * graph_bytes;
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* see docs/fuzzing.md */
+    model->trap.work_limit /= 32;
+    model->trap.arena_limit /= 4;
+#endif
 }
 
 onnxfix_status model_run(onnxfix_model *model, Operation operation, const void *argument) {

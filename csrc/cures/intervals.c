@@ -44,7 +44,11 @@ const Tensor *inspectable_tensor(const Value *value) {
     if (!tensor)
         return value_tensor(value);
     bool is_small = tensor->count <= MOST_INSPECTED && tensor_is_loadable(tensor);
-    return is_small ? tensor_load(value->graph->ir->space, tensor) : NULL;
+    if (!is_small)
+        return NULL;
+    /* The caller looks through it, and a search for cures asks thousands of times. */
+    value->graph->ir->arena->trap->work += (uint64_t)tensor->count * sizeof(double);
+    return tensor_load(value->graph->ir->space, tensor);
 }
 
 static Interval of_tensor(const Tensor *tensor) {

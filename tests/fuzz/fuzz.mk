@@ -11,7 +11,7 @@ FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/objects/%.o)
 FUZZ_COUNTING_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/counting/%.o)
 FUZZ_SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 FUZZ_CFLAGS := -std=c11 -O1 -gline-tables-only -fno-omit-frame-pointer -ffp-contract=off \
-	-Icsrc -Iinclude $(FUZZ_SANITIZERS)
+	-Icsrc -Iinclude $(FUZZ_SANITIZERS) -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 FUZZ_LIMITS := -max_len=16000 -timeout=25 -malloc_limit_mb=512 -rss_limit_mb=3072
 FUZZ_LIBRARIES = -fsanitize=fuzzer $$($(PROTOBUF_C) --libs) -lm -ldl
 
@@ -38,12 +38,13 @@ $(FUZZ)/counter: $(FUZZ_COUNTING_OBJECTS)
 $(FUZZ)/dictionary: tests/fuzz/seeds.py | $(CORE) .envs/test/ready
 	.envs/test/bin/python $< $(FUZZ)/seeds $@ > $(FUZZ)/seeds.log
 
+# The entropic schedule would take a third of the time.
 # With -fork and -ignore_crashes, only the files tell that there were findings.
 fuzz: $(FUZZ)/fuzzer $(FUZZ)/dictionary
 	cd $(FUZZ) && rm -rf tmp && mkdir -p tmp corpus findings && touch tmp/start
 	cd $(FUZZ) && TMPDIR=$$PWD/tmp UBSAN_OPTIONS=print_stacktrace=1 \
 		ASAN_OPTIONS=detect_leaks=1:malloc_context_size=2:quarantine_size_mb=64 \
-		./fuzzer $(FUZZ_LIMITS) -max_total_time=$(FUZZ_SECONDS) -dict=dictionary -print_funcs=0 \
+		./fuzzer $(FUZZ_LIMITS) -max_total_time=$(FUZZ_SECONDS) -dict=dictionary -entropic=0 -print_funcs=0 \
 		-artifact_prefix=findings/ -report_slow_units=25 -print_final_stats=1 $(FUZZ_FLAGS) corpus seeds
 	@! find $(FUZZ)/findings -type f -newer $(FUZZ)/tmp/start | grep .
 

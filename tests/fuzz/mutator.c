@@ -31,7 +31,10 @@ static const struct {
     {change_target, 8},
     {change_option, 6},
     {change_command, 4},
-    {drop_request, 2}, {forget_input_type, 4}, {hide_output, 4}, {omit_output, 1},
+    {drop_request, 2},
+    {forget_input_type, 4},
+    {hide_output, 4},
+    {omit_output, 1},
 };
 
 static void mutate(Mutator *m) {

@@ -11,7 +11,6 @@ from pathlib import Path
 import onnx
 import onnxruntime
 import pytest
-from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 import onnxfix
@@ -19,7 +18,9 @@ import onnxfix
 TESTS = Path(__file__).parents[1]
 SUITES = [
     "api/test_findings.py",
+    "checker",
     "fuzz",
+    "io/test_impostors.py",
     "lower",
     "passes",
     "rules",
@@ -79,7 +80,7 @@ class Harvest:
     def keep(self, model, requests):
         try:
             data = model._call(model._handle.to_bytes)
-        except (onnxfix.Error, DecodeError):
+        except onnxfix.Error:
             return
         self.seeds.add(data, requests)
         self.count += 1
@@ -95,6 +96,22 @@ class Harvest:
 
         patch.setattr(onnxfix.Model, method, watched)
 
+    def watch_loading(self, patch):
+        load = onnxfix.Model.__init__
+
+        def watched(model, source):
+            try:
+                load(model, source)
+            except onnxfix.LoadError:
+                if isinstance(source, Path) and source.is_file():
+                    with source.open("rb") as file:
+                        source = file.read(MAX_BYTES)
+                if isinstance(source, bytes):
+                    self.seeds.add(source)
+                raise
+
+        patch.setattr(onnxfix.Model, "__init__", watched)
+
     @pytest.fixture(autouse=True)
     def harvest(self, monkeypatch):
         self.count = 0
@@ -106,6 +123,7 @@ class Harvest:
             start(*arguments, **keywords)
 
         monkeypatch.setattr(onnxruntime.InferenceSession, "__init__", start_unless_done)
+        self.watch_loading(monkeypatch)
         self.watch(monkeypatch, "fix", fix_requests)
         self.watch(monkeypatch, "check", check_requests)
         self.watch(monkeypatch, "cut", cut_requests)
@@ -139,7 +157,7 @@ def main(folder, dictionary):
     for case in node_cases().values():
         if "expanded" not in case.name:
             seeds.add_node_case(case)
-    suites = [str(TESTS / suite) for suite in SUITES if (TESTS / suite).exists()]
+    suites = [str(TESTS / suite) for suite in SUITES]
     quiet = ["-qq", "-rN", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
     status = pytest.main([*quiet, "-k", f"not ({LEFT_OUT})", *suites], [Harvest(seeds)])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):

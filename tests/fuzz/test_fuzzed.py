@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import helper
 
 import onnxfix
 from graphs import fix, fix_and_compare, parse
@@ -29,7 +29,7 @@ def test_a_recurrent_layer_without_its_first_output_moves_to_float32():
         s = Sin(x)
         "", h = RNN<hidden_size = 2>(s, w, w) }"""
     model = parse(text, w=np.full((1, 2, 2), 0.25, np.float16))
-    target = target_file(limit("Sin RNN", "in0.dtype == 'float16'"))
+    target = target_file(limit("Sin RNN", "type(in0) == float16"))
     assert fix_and_compare(model, target=target, rtol=1e-2, atol=1e-2).fired["change-type"] == 2
 
 
@@ -62,3 +62,11 @@ def test_strides_of_more_axes_than_we_follow():
     attributes = f'auto_pad = "SAME_UPPER", kernel_shape = [{ones}], strides = [{strides}]'
     text = f"(float[] x, float[] w) => (float[] y) {{ y = ConvTranspose<{attributes}>(x, w) }}"
     assert fix(parse(text), opset=13).ops == ["ConvTranspose"]
+
+
+def test_the_last_import_stays():
+    model = parse("(float[2] x) => (float[2] y) { y = Neg(x) z = Neg(x) }")
+    model.opset_import[0].CopyFrom(helper.make_opsetid("com.microsoft", 1))
+    fixed = fix(model)
+    assert fixed.ops == ["Neg"]
+    assert fix(fixed.model).model == fixed.model
