@@ -126,7 +126,7 @@ typedef struct Holder {
 
 /* `is_imported`: the graph holds it, so unreadable-tensor tests its size. Returns whether it is
  * sound, as far as was tested. */
-bool audit_tensor(Auditor *auditor, const Pb__Tensor *tensor, Holder holder, bool is_imported);
+bool audit_tensor(Auditor *auditor, Pb__Tensor *tensor, Holder holder, bool is_imported);
 void audit_sparse_tensor(Auditor *auditor, const Pb__SparseTensor *sparse, Holder holder);
 
 void index_functions(Auditor *auditor);

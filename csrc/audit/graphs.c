@@ -132,7 +132,7 @@ static bool define_initializer(Visit *visit, const ProtobufCMessage *tensor, con
 static void audit_initializers(Visit *visit) {
     Pb__Graph *graph = visit->graph;
     for (size_t i = 0; i < graph->n_initializer; i++) {
-        const Pb__Tensor *tensor = graph->initializer[i];
+        Pb__Tensor *tensor = graph->initializer[i];
         Holder holder = {NULL, "the initializer", or_empty(tensor->name)};
         audit_tensor(visit->auditor, tensor, holder, true);
         if (define_initializer(visit, &tensor->base, tensor->name))

@@ -114,7 +114,21 @@ static const Tensor *open_tensor(Auditor *auditor, const Pb__Tensor *tensor) {
     return tensor_from_proto(space, tensor);
 }
 
-bool audit_tensor(Auditor *auditor, const Pb__Tensor *tensor, Holder holder, bool is_imported) {
+/* Runtimes read raw_data wherever it is present. */
+static bool hides_its_list(const Pb__Tensor *tensor) {
+    return tensor->has_raw_data && !tensor->raw_data.len && !tensor->has_blob && dtype_size(tensor->data_type) &&
+           (tensor->n_float_data || tensor->n_double_data || tensor->n_int32_data || tensor->n_int64_data || tensor->n_uint64_data);
+}
+
+static void mend_empty_raw_data(Auditor *auditor, Pb__Tensor *tensor, Holder holder) {
+    flaw(auditor, FIXABLE(A_WARNING(INVALID_TENSOR)), holder.node,
+         "%s '%s' has empty raw_data beside its %s", holder.kind, holder.name,
+         field_names[list_for(tensor->data_type)]);
+    if (mends(auditor, INVALID_TENSOR, "remove-empty-data"))
+        tensor->has_raw_data = false;
+}
+
+bool audit_tensor(Auditor *auditor, Pb__Tensor *tensor, Holder holder, bool is_imported) {
     if (tensor->data_type <= 0) {
         flaw(auditor, AN_ERROR(INVALID_TENSOR), holder.node, "%s '%s' has no element type",
              holder.kind, holder.name);
@@ -132,6 +146,8 @@ bool audit_tensor(Auditor *auditor, const Pb__Tensor *tensor, Holder holder, boo
     else if (unreadable && !is_imported)
         flaw(auditor, AN_ERROR(INVALID_TENSOR), holder.node, "%s '%s' cannot be read: %s",
              holder.kind, holder.name, unreadable);
+    else if (!problem && hides_its_list(tensor))
+        mend_empty_raw_data(auditor, tensor, holder);
     return !problem && !unreadable;
 }
 

@@ -97,7 +97,23 @@ static void check_subgraph_results(Node *node) {
         require_one_dtype(node, exit->graph->inputs.items[i], node_input(exit, i - 1));
 }
 
+/* What the type variables of a signature cannot say. */
+static void check_related_types(Node *node) {
+    Arena *scratch = node_ir(node)->space.scratch;
+    const Type *first = in_type(node, 0), *second = in_type(node, 1);
+    if (node->op == OP_SequenceInsert && first->element && first->element->dtype && second->dtype &&
+        first->element->dtype != second->dtype)
+        node_fault(node, FAULT_TYPE, "it inserts %s into %s", dtype_name(second->dtype),
+                   type_text(scratch, first));
+    int result = node->op == OP_BitCast ? node->outputs[0]->type.dtype : 0;
+    if (result && first->dtype && dtype_bits(result) != dtype_bits(first->dtype))
+        node_fault(node, FAULT_TYPE, "%s and %s differ in width", dtype_name(first->dtype),
+                   dtype_name(result));
+}
+
 void check_results(Node *node) {
+    if (!node->fault)
+        check_related_types(node);
     for (int i = 0; node->schema && !node->fault && i < node->output_count; i++) {
         const Value *output = node->outputs[i];
         const Formal *formal = schema_output(node->schema, i);

@@ -10,7 +10,7 @@ const Rule invalid_model_rule = {
         "A field of the model breaks ONNX's rules. The IR version is missing, too old for what the "
         "model holds, or newer than onnxfix; an element type is unknown; a text is not UTF-8; a "
         "graph has no name; a metadata key appears twice; or "
-        "a domain is imported at two versions, or at one that is out of range. It is a warning "
+        "a domain is imported at two versions, or at one that is out of range or newer than onnxfix. It is a warning "
         "where onnxruntime loads the model all the same. `fix` sets the IR version, names the "
         "graph, lists the initializers of an IR 3 model as inputs and removes exact repeats. Of "
         "two "

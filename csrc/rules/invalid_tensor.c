@@ -4,6 +4,7 @@ const Rule invalid_tensor_rule = {
     .code = INVALID_TENSOR,
     .severity = ONNXFIX_ERROR,
     .severities = "error or warning",
+    .fixable_when = "an empty `raw_data` beside a list",
     .check_graph = report_flaws,
     .explanation =
         "A tensor has no element type, or holds its data in two fields or in the wrong one. Or a "

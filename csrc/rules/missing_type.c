@@ -1,5 +1,5 @@
 #include "ir/export.h"
-#include "rules/rules.h"
+#include "rules/flaws.h"
 
 /* What the type lacks, or NULL. The items of a container need no shape. */
 static const char *gap_in(const Pb__Type *type, bool needs_shape) {
@@ -54,6 +54,17 @@ static void check_outputs(Checker *checker, const Graph *graph) {
     }
 }
 
+/* ONNX infers the types of a subgraph's inputs from the node's, and this one has no counterpart. */
+static void check_loop(Checker *checker, Node *node) {
+    if (node->op != OP_Loop || node->fault || node_input(node, 1) || checker->is_fixed ||
+        is_in_function(node->graph))
+        return;
+    const Value *condition = node_subgraph(node, "body")->inputs.items[1];
+    if (gap_in(condition->declared->type, false))
+        REPORT(checker, node, "its body's condition '%s' has no type", value_label(condition))
+            ->fixable = true;
+}
+
 static void check(Checker *checker, Graph *graph) {
     if (graph->owner)
         return;
@@ -66,9 +77,10 @@ const Rule missing_type_rule = {
     .severity = ONNXFIX_WARNING,
     .severities = "warning or error",
     .fixable_when = "outputs whose type and rank follow",
+    .check_node = check_loop,
     .check_graph = check,
     .explanation =
-        "An input or output of the model states no type, no element type or no shape. A shape may "
+        "An input or output of the model states no type, no element type or no shape, or a Loop without a condition has a body that states no type for it. A shape may "
         "have unknown dimensions, but ONNX asks for the rank. onnxruntime needs only the element "
         "types of the inputs, whose absence is an error; `onnx.checker` and most converters need "
         "the rest too. `fix` writes an output's type and shape where they follow from the inputs. "

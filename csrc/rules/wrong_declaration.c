@@ -62,8 +62,9 @@ static void compare(Checker *checker, const Value *value, const Type *type,
         REPORT(checker, value->producer, "the file says that '%s' is %s, but it is %s",
                value_label(value), declared_text(scratch, info->type), type_text(scratch, type));
     finding->fixable = !written || !conflict_of(written->type, type);
-    /* onnxruntime drops an initializer that nothing reads. */
-    if (conflict == IN_TYPE && (value->producer || value->uses))
+    /* Of a value that no node makes, onnxruntime heeds only the first declaration, and it drops an
+     * initializer that nothing reads. */
+    if (conflict == IN_TYPE && (value->producer || (value->uses && old == value->declared)))
         finding->severity = ONNXFIX_ERROR;
 }
 

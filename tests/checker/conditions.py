@@ -25,6 +25,12 @@ MODEL = {
     ),
     "repeated metadata": ("plain", "repeat(m.metadata_props)", "warning+", "'author' twice"),
     "clashing metadata": ("plain", "m.metadata_props[1].key = 'author'", "warning", "different"),
+    "future opset": (
+        "plain",
+        "m.opset_import[0].version = 99; n[0].op_type = 'A'",
+        "warning",
+        "99",
+    ),
     "huge opset": ("contributed", "m.opset_import[1].version = 2**40", "error", "out of range"),
     "negative opset": ("contributed", "m.opset_import[1].version = -1", "error", "out of range"),
     "unnamed graph": ("plain", "g.name = ''", "warning+", "the graph has no name"),
@@ -193,6 +199,13 @@ TENSOR = {
         "error",
         "not in raw_data",
     ),
+    "empty raw data": (
+        "contributed",
+        "n.insert(0, helper.make_node('Reshape', ['x', 's'], ['r']));"
+        "g.initializer.add(name='s', data_type=7, dims=[1], int64_data=[2], raw_data=b'')",
+        "warning+",
+        "beside its int64_data",
+    ),
     "few strings": ("listed", "del w.string_data[1]", "error", "1 entries in string_data"),
     "no packed data": ("listed", "del g.initializer[4].int32_data[:]", "error", "'q' has 0"),
     "large, in the wrong field": (
@@ -264,6 +277,7 @@ TYPE_MISSING = {
         "warning",
         "no shape",
     ),
+    "a loop's condition": ("looping", "body.input[1].ClearField('type')", "warning+", "'c'"),
     "item type": ("containers", "g.input[0].type.sequence_type.Clear()", "warning", "item type"),
     "key type": ("plain", "g.input.add(name='i').type.map_type.SetInParent()", "warning", "key"),
     "value type": ("plain", "g.input.add(name='i').type.map_type.key_type = 7", "warning", "value"),
@@ -315,6 +329,12 @@ DECLARATION = {
 
 TYPES = {
     "inputs differ": ("plain", "w.data_type = 6", "error", "one type"),
+    "item of another type": (
+        "containers",
+        "g.input[1].type.optional_type.elem_type.tensor_type.elem_type = 7",
+        "error",
+        "inserts int64",
+    ),
     "ML input": ("classical", "x.elem_type = 9", "error", "does not take 'x'"),
     "branches differ": (
         "branching",

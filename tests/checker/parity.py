@@ -6,6 +6,7 @@ As a program it runs a long campaign: parity.py COUNT [FIRST_SEED].
 import os
 import pickle
 import random
+import re
 import resource
 import sys
 from collections import Counter
@@ -20,9 +21,14 @@ import onnxfix
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from conditions import BY_CODE
 from graphs import node_cases, session
 from mutations import mutate
 from sound_models import all_models
+
+# A warning under another code is about something else, and so is no agreement.
+CODES = {*BY_CODE, "shape-conflict"}
+EXCUSES = {"negative size", "noted in a subgraph", "no shape rule"}
 
 
 def objection(model, full_check):
@@ -65,6 +71,17 @@ def _uncured(model, findings):
     return [f for f in {*listed, *left} if f.fixable or (f.code, f.message) in promised]
 
 
+def _excuse(model, findings):
+    """Why only full_check objects, if it is one of the differences that the docs state."""
+    if re.search(r"dim_value: -", str(model.graph)):
+        return "negative size"
+    if any(finding.code == "shape-conflict" for finding in findings):
+        return "noted in a subgraph"
+    if any(node.domain.startswith("ai.onnx.") for node in model.graph.node):
+        return "no shape rule"
+    return "missed"
+
+
 def judge(model):
     """What the checker says, whether we agree, and the evidence if we do not."""
     plain = objection(model, False)
@@ -74,11 +91,13 @@ def judge(model):
         findings = onnxfix.load(model).check()
     except onnxfix.LoadError as error:
         return theirs, "false error" if not full and runs(model) else "agreed", str(error)
-    severities = {finding.severity for finding in findings}
     errors = [str(finding) for finding in findings if finding.severity == "error"]
-    if full and not severities & {"error", "warning"}:
-        is_noted = any(finding.code == "shape-conflict" for finding in findings)
-        return theirs, "only noted" if is_noted else "missed", full
+    if (
+        full
+        and not errors
+        and not any(f.severity == "warning" and f.code in CODES for f in findings)
+    ):
+        return theirs, "missed" if plain else _excuse(model, findings), full
     if errors and not full and runs(model):
         return theirs, "false error", errors[0]
     if any(finding.fixable for finding in findings) and (left := _uncured(model, findings)):
@@ -121,11 +140,12 @@ def campaign(count, first, pools):
             results.append(("unknown", "crashed", "", ""))
         for theirs, ours, evidence, change in results:
             tally[theirs, ours] += 1
-            if ours != "agreed":
+            if ours not in {"agreed", *EXCUSES}:
                 print(seed, theirs, ours, change, " ".join(evidence.split())[:300], sep=" | ")
             seed += 1
     for (theirs, ours), number in sorted(tally.items()):
         print(f"{number:7} {theirs}: {ours}")
+    return tally
 
 
 def small_node_cases():
@@ -135,4 +155,8 @@ def small_node_cases():
 
 if __name__ == "__main__":
     first_seed = int(sys.argv[2]) if sys.argv[2:] else 0
-    campaign(int(sys.argv[1]), first_seed, [list(all_models().items()), small_node_cases()])
+    starts = [list(all_models().items()), small_node_cases()]
+    outcomes = campaign(int(sys.argv[1]), first_seed, starts)
+    # What full_check's inference of single operators still finds alone is counted, and no failure.
+    is_faulty = any(ours in ("false error", "not cured") for _, ours in outcomes)
+    sys.exit(is_faulty or ("refused", "missed") in outcomes)

@@ -9,7 +9,7 @@ import onnxfix
 import sound_models
 from conditions import BY_CODE
 from graphs import assert_close, fix, parse, random_inputs, run
-from parity import objection, runs
+from parity import CODES, objection, runs
 
 CASES = [(code, name) for code, cases in BY_CODE.items() for name in cases]
 
@@ -47,6 +47,7 @@ def shorthands(model):
         "g": graph,
         "n": graph.node,
         "f": functions,
+        "helper": helper,
         **{each.__name__: each for each in (repeat, garble, leaky, default, chain)},
         "w": next(iter(graph.initializer), None),
         "x": graph.input[0].type.tensor_type,
@@ -62,7 +63,7 @@ def shorthands(model):
 
 def complaints(model):
     """What `check` holds against the model's validity."""
-    return [f for f in onnxfix.load(model).check() if f.code in {*BY_CODE, "shape-conflict"}]
+    return [f for f in onnxfix.load(model).check() if f.code in CODES]
 
 
 @pytest.mark.parametrize("name", sound_models.all_models())
