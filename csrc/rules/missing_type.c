@@ -1,5 +1,5 @@
 #include "ir/export.h"
-#include "rules/flaws.h"
+#include "rules/rules.h"
 
 /* What the type lacks, or NULL. The items of a container need no shape. */
 static const char *gap_in(const Pb__Type *type, bool needs_shape) {
@@ -56,13 +56,15 @@ static void check_outputs(Checker *checker, const Graph *graph) {
 
 /* ONNX infers the types of a subgraph's inputs from the node's, and this one has no counterpart. */
 static void check_loop(Checker *checker, Node *node) {
-    if (node->op != OP_Loop || node->fault || node_input(node, 1) || checker->is_fixed ||
-        is_in_function(node->graph))
+    if (node->op != OP_Loop || node->fault || node_input(node, 1))
         return;
     const Value *condition = node_subgraph(node, "body")->inputs.items[1];
-    if (gap_in(condition->declared->type, false))
-        REPORT(checker, node, "its body's condition '%s' has no type", value_label(condition))
-            ->fixable = true;
+    const Pb__ValueInfo *info = condition->declared;
+    if (checker->is_fixed)
+        info = declare_output(node_ir(node), condition, info, false);
+    const char *gap = gap_in(info->type, true);
+    if (gap)
+        REPORT(checker, node, "its body's condition '%s' has no %s", value_label(condition), gap);
 }
 
 static void check(Checker *checker, Graph *graph) {

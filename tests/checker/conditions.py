@@ -277,7 +277,7 @@ TYPE_MISSING = {
         "warning",
         "no shape",
     ),
-    "a loop's condition": ("looping", "body.input[1].ClearField('type')", "warning+", "'c'"),
+    "a loop's condition": ("looping", "body.input[1].ClearField('type')", "warning", "'c'"),
     "item type": ("containers", "g.input[0].type.sequence_type.Clear()", "warning", "item type"),
     "key type": ("plain", "g.input.add(name='i').type.map_type.SetInParent()", "warning", "key"),
     "value type": ("plain", "g.input.add(name='i').type.map_type.key_type = 7", "warning", "value"),
