@@ -166,5 +166,6 @@ include tools/release.mk
 -include benchmarks/bench.mk
 -include tests/io/io.mk
 -include tests/runtimes/runtimes.mk
+-include tests/checker/checker.mk
 -include tests/hook/hook.mk
 -include tests/fuzz/fuzz.mk

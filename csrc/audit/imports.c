@@ -31,8 +31,8 @@ static void audit_import(Auditor *auditor, Pb__OperatorSet *import, Pb__Operator
     int newest = newest_version_of(import->domain);
     if (newest && import->version > newest && import->version <= INT32_MAX)
         flaw(auditor, A_WARNING(INVALID_MODEL), NULL,
-             "'%s' is imported at version %" PRId64 ", and the newest that onnxfix knows is %d", name,
-             import->version, newest);
+             "'%s' is imported at version %" PRId64 ", and the newest that onnxfix knows is %d",
+             name, import->version, newest);
     /* Runtimes take the last one, so that is certain to be what the model has been run with. */
     if (earlier && earlier->version != import->version) {
         flaw(auditor, FIXABLE(A_WARNING(INVALID_MODEL)), NULL,

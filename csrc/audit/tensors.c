@@ -116,8 +116,10 @@ static const Tensor *open_tensor(Auditor *auditor, const Pb__Tensor *tensor) {
 
 /* Runtimes read raw_data wherever it is present. */
 static bool hides_its_list(const Pb__Tensor *tensor) {
-    return tensor->has_raw_data && !tensor->raw_data.len && !tensor->has_blob && dtype_size(tensor->data_type) &&
-           (tensor->n_float_data || tensor->n_double_data || tensor->n_int32_data || tensor->n_int64_data || tensor->n_uint64_data);
+    return tensor->has_raw_data && !tensor->raw_data.len && !tensor->has_blob &&
+           dtype_size(tensor->data_type) &&
+           (tensor->n_float_data || tensor->n_double_data || tensor->n_int32_data ||
+            tensor->n_int64_data || tensor->n_uint64_data);
 }
 
 static void mend_empty_raw_data(Auditor *auditor, Pb__Tensor *tensor, Holder holder) {

@@ -247,6 +247,9 @@ static void export_imports(Exporter *exporter, Pb__Model *model) {
     }
     if (!imports.count) /* a file without any would pass for a truncated one */
         return;
+    /* A file without any import could not be read again. */
+    if (!imports.count)
+        return;
     model->opset_import = imports.items;
     model->n_opset_import = imports.count;
 }

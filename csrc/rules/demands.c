@@ -43,7 +43,8 @@ static bool is_broken(Search *search, size_t row, Node *node) {
     if (demand->test)
         return demand->test(node);
     if (!search->conditions[row])
-        search->conditions[row] = parse_condition(ir->arena, demand->broken_when, demand->operators);
+        search->conditions[row] =
+            parse_condition(ir->arena, demand->broken_when, demand->operators);
     return condition_holds(search->conditions[row], &(Subject){.ir = ir, .node = node});
 }
 

@@ -21,7 +21,8 @@ const Rule invalid_node_rule = {
     .check_graph = check_model_wide,
     .explanation =
         "A node's inputs, outputs or attributes are not those of its operator at the model's "
-        "opset, or an attribute is malformed or has a value that the operator does not allow. Runtimes refuse to load the model; it is a warning "
+        "opset, or an attribute is malformed or has a value that the operator does not allow. "
+        "Runtimes refuse to load the model; it is a warning "
         "where onnxruntime does not. The usual cause is an opset number that was edited by hand. "
         "Restore the number and use `onnxfix fix --opset`. `fix` gives an attribute without a type "
         "that of its value, removes an exact repeat of one, and writes the domain `ai.onnx` as the "

@@ -82,7 +82,8 @@ const Rule missing_type_rule = {
     .check_node = check_loop,
     .check_graph = check,
     .explanation =
-        "An input or output of the model states no type, no element type or no shape, or a Loop without a condition has a body that states no type for it. A shape may "
+        "An input or output of the model states no type, no element type or no shape, or a Loop "
+        "without a condition has a body that states no type for it. A shape may "
         "have unknown dimensions, but ONNX asks for the rank. onnxruntime needs only the element "
         "types of the inputs, whose absence is an error; `onnx.checker` and most converters need "
         "the rest too. `fix` writes an output's type and shape where they follow from the inputs. "

@@ -20,7 +20,9 @@ const Rule shape_conflict_rule = {
     .check_node = check,
     .check_graph = check_operands,
     .explanation =
-        "The shapes that reach a node contradict each other, so it fails whenever it runs. An operand of a rank or size that ONNX forbids is a warning if the result's shape does not depend on it, since some runtimes overlook that. Inside"
+        "The shapes that reach a node contradict each other, so it fails whenever it runs. An "
+        "operand of a rank or size that ONNX forbids is a warning if the result's shape does not "
+        "depend on it, since some runtimes overlook that. Inside"
         " a subgraph it is only a note, because exporters write branches that a given model never"
         " takes. `onnxfix explain FILE NODE` shows where each of the sizes comes from. Correct "
         "the input shape or the source model.",

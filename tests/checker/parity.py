@@ -9,6 +9,7 @@ import random
 import re
 import resource
 import sys
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -92,11 +93,8 @@ def judge(model):
     except onnxfix.LoadError as error:
         return theirs, "false error" if not full and runs(model) else "agreed", str(error)
     errors = [str(finding) for finding in findings if finding.severity == "error"]
-    if (
-        full
-        and not errors
-        and not any(f.severity == "warning" and f.code in CODES for f in findings)
-    ):
+    warns = any(finding.severity == "warning" and finding.code in CODES for finding in findings)
+    if full and not errors and not warns:
         return theirs, "missed" if plain else _excuse(model, findings), full
     if errors and not full and runs(model):
         return theirs, "false error", errors[0]
@@ -119,11 +117,15 @@ def _apart(seeds, pools):
     if not (child := os.fork()):
         resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-        with open(writer, "wb") as pipe:
-            for seed in seeds:
-                pickle.dump(trial(seed, *pools), pipe)
-                pipe.flush()
-        os._exit(0)
+        try:
+            with open(writer, "wb") as pipe:
+                for seed in seeds:
+                    pickle.dump(trial(seed, *pools), pipe)
+                    pipe.flush()
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(0)
     os.close(writer)
     with open(reader, "rb") as pipe:
         while pipe.peek(1):
@@ -141,7 +143,15 @@ def campaign(count, first, pools):
         for theirs, ours, evidence, change in results:
             tally[theirs, ours] += 1
             if ours not in {"agreed", *EXCUSES}:
-                print(seed, theirs, ours, change, " ".join(evidence.split())[:300], sep=" | ")
+                print(
+                    seed,
+                    theirs,
+                    ours,
+                    change,
+                    " ".join(evidence.split())[:300],
+                    sep=" | ",
+                    flush=True,
+                )
             seed += 1
     for (theirs, ours), number in sorted(tally.items()):
         print(f"{number:7} {theirs}: {ours}")

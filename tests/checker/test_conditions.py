@@ -173,3 +173,9 @@ def test_layer_normalization_takes_any_attribute():
     model = parse(text, w=(3,))
     assert objection(model, True) is None
     assert complaints(model) == []
+
+
+def test_fix_never_drops_the_last_import():
+    model = sound_models.plain()
+    model.opset_import[0].domain, model.graph.name = "com.microsoft", ""
+    assert "missing-opset" in {finding.code for finding in complaints(fix(model).model)}
