@@ -201,8 +201,7 @@ TENSOR = {
     ),
     "empty raw data": (
         "contributed",
-        "n.insert(0, helper.make_node('Reshape', ['x', 's'], ['r']));"
-        "g.initializer.add(name='s', data_type=7, dims=[1], int64_data=[2], raw_data=b'')",
+        "reshape(g, dims=[1], int64_data=[2], raw_data=b'')",
         "warning+",
         "beside its int64_data",
     ),

@@ -28,6 +28,11 @@ def leaky(graph):
     return graph.node[-1].attribute[0]
 
 
+def reshape(graph, **fields):
+    graph.node.append(helper.make_node("Reshape", ["x", "sizes"], ["spare"]))
+    graph.initializer.add(name="sizes", data_type=onnx.TensorProto.INT64, **fields)
+
+
 def shorthands(model):
     graph, functions = model.graph, model.functions
 
@@ -47,8 +52,7 @@ def shorthands(model):
         "g": graph,
         "n": graph.node,
         "f": functions,
-        "helper": helper,
-        **{each.__name__: each for each in (repeat, garble, leaky, default, chain)},
+        **{each.__name__: each for each in (repeat, garble, leaky, reshape, default, chain)},
         "w": next(iter(graph.initializer), None),
         "x": graph.input[0].type.tensor_type,
         "y": graph.output[0].type.tensor_type,

@@ -85,4 +85,4 @@ def test_the_example(capsys):
     out = capsys.readouterr().out
     assert "lost at node '/filter/NonZero' (NonZero) in module filter" in out
     assert "axis 0 of 'weight' is 4, in a weight" in out
-    assert "shape-conflict (error)" in out
+    assert "shape-conflict (error or warning)" in out
