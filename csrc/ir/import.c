@@ -273,7 +273,19 @@ static Value *import_initializer(Scope *scope, const char *name) {
     return value;
 }
 
+/* The reader bounds the nesting in a file, but a graph that a function gets as an attribute may
+ * refer to itself. */
+static void limit_nesting(const Ir *ir, const Scope *scope) {
+    int depth = 0;
+    for (; scope; scope = scope->outer)
+        depth++;
+    if (depth > MAX_MESSAGE_DEPTH / 3 + 1)
+        trap_fail(ir->arena->trap, ONNXFIX_INVALID_GRAPH,
+                  "a function's graph attribute refers to itself, or nests too deeply");
+}
+
 static Graph *import_graph(Ir *ir, Scope *outer, Node *owner, const Pb__Graph *proto) {
+    limit_nesting(ir, outer);
     Graph *graph = graph_new(ir, owner);
     Scope scope = {.outer = outer, .graph = graph, .opset = ir->opset};
     if (outer) {

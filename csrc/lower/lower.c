@@ -22,7 +22,7 @@ static int next_opset_for(const Walk *walk, const Node *node) {
     int goal = walk->goal.opset;
     if (node->op == OP_Unknown)
         return node->opset > goal && node->opset <= NEWEST_OPSET ? node->opset : 0;
-    if (node->op == OP_Call || (node->schema && node->opset < goal))
+    if (goal >= NEWEST_OPSET || node->op == OP_Call || (node->schema && node->opset < goal))
         return 0;
     /* What a part needs says nothing about the whole, which another opset may have as it is. */
     if (!node->schema || node->is_new || is_grid_sample(node))

@@ -224,6 +224,15 @@ static void infer_foreign_subgraphs(Node *node) {
     ir->speculation--;
 }
 
+/* Names with two underscores, and contrib operators, let any attribute pass. Rewrites would copy
+ * one that holds a graph without what that graph reads. */
+static void check_for_stray_subgraph(Node *node) {
+    bool runs_graphs = node->op == OP_If || node->op == OP_Loop || node->op == OP_Scan ||
+                       node->op == OP_SequenceMap || node->op == OP_Call;
+    if (node->subgraph_count && !runs_graphs)
+        node_fault(node, FAULT_SIGNATURE, "it cannot hold a subgraph");
+}
+
 void infer_node(Node *node) {
     const OpRule *rule = node_ir(node)->rules[node->op];
     node->fault = FAULT_NONE;
@@ -237,10 +246,13 @@ void infer_node(Node *node) {
     bool has_rule = rule != NULL;
     if (has_rule && !node->schema && node->op != OP_Call)
         apply_contrib_signature(node);
+    if (has_rule)
+        check_for_stray_subgraph(node);
+    /* Whatever walks the model relies on every node having been inferred. */
+    if (!has_rule || node->fault || node->op == OP_Call)
+        infer_foreign_subgraphs(node);
     if (has_rule && !node->fault)
         rule->infer(node);
-    else
-        infer_foreign_subgraphs(node);
     for (int i = 0; i < node->output_count; i++)
         check_sizes(node, node->outputs[i]);
     for (int i = 0; i < node->output_count; i++)

@@ -3,7 +3,9 @@
 
 static int axis_of(const Node *node) {
     const Type *output = &node->outputs[0]->type;
-    return output->dims ? (int)(node_int(node, "axis", 0) + output->rank) % output->rank : -1;
+    /* Where the rank comes from the file's declaration, nothing has checked the axis. */
+    int64_t axis = node_int(node, "axis", 0), rank = output->dims ? output->rank : 0;
+    return axis >= -rank && axis < rank ? (int)(axis < 0 ? axis + rank : axis) : -1;
 }
 
 static void set_inputs(Node *node, Values inputs) {

@@ -276,7 +276,12 @@ void hide_output(Mutator *m) {
     APPEND(m, node, output, output->name = fresh_name(m));
     APPEND(m, graph, node, node);
     output->type = NULL;
-    forget_input_type(m);
+    for (size_t count = ONE_IN(m, 2) ? 1 : 2 * graph->n_input; count--;)
+        forget_input_type(m);
+    Pb__Shape *shape =
+        pick_message(m, graph->value_info[graph->n_value_info - 1], &pb__shape__descriptor);
+    if (shape && ONE_IN(m, 2))
+        shape->n_dim = below(m, shape->n_dim);
 }
 
 void omit_output(Mutator *m) {
@@ -347,6 +352,8 @@ void wrap_in_function(Mutator *m) {
     if (attribute && ONE_IN(m, 2)) {
         APPEND(m, call, attribute, copy_message(m, attribute));
         attribute->ref_attr_name = attribute->name;
+        if (ONE_IN(m, 4))
+            APPEND(m, function, attribute_proto, copy_message(m, attribute));
     }
     APPEND(m, m->model, functions, function);
 }

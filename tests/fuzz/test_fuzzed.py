@@ -43,7 +43,8 @@ RANKS_DIFFER = """If<then_branch = a () => (float[] a{0}) {{ a{0} = Squeeze(x, a
 
 
 def test_a_branch_before_a_shape_that_cannot_be_read():
-    text = f"(bool c, float[1, 2] x) => (float[] y) {{ t = {RANKS_DIFFER.format(1)} y = Reshape(t, s) }}"
+    text = f"""(bool c, float[1, 2] x) => (float[] y) {{
+        t = {RANKS_DIFFER.format(1)} y = Reshape(t, s) }}"""
     model = parse(text, axes=[0], s=[2])
     model.graph.initializer[1].segment.end = 1
     declined(model, without("If"), "If")
@@ -70,3 +71,46 @@ def test_the_last_import_stays():
     fixed = fix(model)
     assert fixed.ops == ["Neg"]
     assert fix(fixed.model).model == fixed.model
+
+
+def messages(model):
+    with onnxfix.load(model) as loaded:
+        return " ".join(finding.message for finding in loaded.check())
+
+
+def test_a_refusal_at_an_unknown_opset_advises_no_higher_one():
+    text = """(float[1, 1, 2, 2] x, float[1, 2, 2, 2] g) => (float[] y) {
+        y = mmdeploy.grid_sampler<padding_mode = 9>(x, g) }"""
+    model = with_opset(parse(text, domains=["mmdeploy"]), 0)
+    with pytest.raises(onnxfix.OpsetError, match=r"padding is unknown$"):
+        fix(model, grid_sample="decompose")
+
+
+FAULTY_GRAPH = 'b () => (float[] z) { "" = Constant<value_int = 1>() z = Neg(x) }'
+
+
+@pytest.mark.parametrize("call", ["Relu<__body", "com.microsoft.Gelu<body", "local.F<body"])
+def test_a_graph_that_its_node_does_not_run_is_inferred_all_the_same(call):
+    text = f"""(float[2] x) => (float[2] y) {{ y = {call} = {FAULTY_GRAPH}>(x) }}
+    <domain: "local", opset_import: ["" : 17]> F <body> (p) => (q) {{ q = Relu(p) }}"""
+    found = messages(parse(text, domains=["local", "com.microsoft"]))
+    assert "output 0 is required" in found
+    assert ("cannot hold a subgraph" in found) == (not call.startswith("local"))
+
+
+def test_a_graph_attribute_that_refers_to_itself():
+    branches = "then_branch: graph = @body, else_branch: graph = @body"
+    text = f"""(bool c) => (bool y) {{
+        y = local.F<body = b () => (bool z) {{ z = If<{branches}>(c) }}>(c) }}
+    <domain: "local", opset_import: ["" : 17]> F <body> (c) => (q) {{ q = If<{branches}>(c) }}"""
+    model = parse(text, domains=["local"])
+    assert "refers to itself" in messages(model)
+    with pytest.raises(onnxfix.InvalidGraphError, match="refers to itself"):
+        fix(model)
+
+
+@pytest.mark.parametrize(("declared", "axis"), [("float", 0), ("float[2]", LARGEST)])
+def test_a_declared_rank_that_lacks_the_axis(declared, axis):
+    text = f"""(float[] x) => (float[] y) <{declared} t> {{
+        t = Concat<axis = {axis}>(x, x) y = Neg(t) }}"""
+    assert fix(parse(text)).ops == ["Concat", "Neg"]
