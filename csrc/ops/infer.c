@@ -253,12 +253,16 @@ void infer_node(Node *node) {
         infer_foreign_subgraphs(node);
     if (has_rule && !node->fault)
         rule->infer(node);
-    for (int i = 0; i < node->output_count; i++)
+    /* Elements are followed only into a shape that the rule gave. A declared one may not fit. */
+    bool is_shaped = has_rule;
+    for (int i = 0; i < node->output_count; i++) {
         check_sizes(node, node->outputs[i]);
+        is_shaped &= node->outputs[i] && node->outputs[i]->type.dims;
+    }
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             settle_output(node, node->outputs[i], has_rule);
-    if (has_rule && !node->fault)
+    if (is_shaped && !node->fault)
         track_elements(node);
 }
 

@@ -75,7 +75,7 @@ FACT(is_short_residual) {
     (void)x;
     const Node *node = subject->node;
     for (int i = 0; node->input_count == 2 && i < 2; i++) {
-        const Node *conv = node_input(node, i)->producer;
+        const Node *conv = node_input(node, i) ? node_input(node, i)->producer : NULL;
         if (conv && conv->op == OP_Conv && node_input(conv, 0) == node_input(node, !i))
             return datum_number(1);
     }
@@ -182,8 +182,8 @@ static bool is_same_value(const Value *a, const Value *b) {
 /* Whether a Div is (a - Mod(a, b)) / b. */
 FACT(divides_evenly) {
     (void)x;
-    const Node *difference = node_input(subject->node, 0)->producer;
-    if (!difference || difference->op != OP_Sub || difference->fault)
+    const Node *difference = value_made_by(node_input(subject->node, 0), OP_Sub);
+    if (!difference)
         return datum_number(0);
     const Node *rest = node_input(difference, 1)->producer;
     return datum_number(rest && rest->op == OP_Mod &&
@@ -221,7 +221,7 @@ FACT(broadcasts_right) {
     (void)x;
     const Node *node = subject->node;
     const Value *large = node_input(node, 0), *small = node_input(node, 1);
-    if (node->input_count != 2 || !large->type.dims || !small->type.dims)
+    if (node->input_count != 2 || in_rank(node, 0) < 0 || in_rank(node, 1) < 0)
         return unknown;
     bool scales = node->op == OP_Mul || node->op == OP_Div;
     bool same = type_same_shape(&large->type, &small->type);

@@ -263,7 +263,8 @@ FACT(keeps_size) {
 FACT(measures_range) {
     (void)x;
     const Node *node = subject->node;
-    return datum_number(type_count(&node->outputs[0]->type) == 1 &&
+    return datum_number(node_input(node, 0) && node_output(node, 0) &&
+                        type_count(&node->outputs[0]->type) == 1 &&
                         limit_behind(node_input(node, 0)));
 }
 

@@ -140,6 +140,8 @@ int matched_axis(const Node *node, int index, int from_end) {
 }
 
 int matched_rank(const Node *node) {
+    if (!node_output(node, 0))
+        return 0;
     const Type *type = node->op == OP_ScatterND ? in_type(node, 2) : &node->outputs[0]->type;
     return type->dims ? type->rank : 0;
 }

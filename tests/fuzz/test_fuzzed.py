@@ -1,12 +1,15 @@
 """What the fuzzer found, and faults of the same kinds, each reduced to a few nodes."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from onnx import helper
 
 import onnxfix
 from graphs import fix, fix_and_compare, parse
-from target_support import declined, limit, refusing, target_file, without
+from target_support import declined, limit, obstacles, refusing, target_file, without
 
 SMALLEST, LARGEST = -(2**63), 2**63 - 1
 
@@ -114,3 +117,24 @@ def test_a_declared_rank_that_lacks_the_axis(declared, axis):
     text = f"""(float[] x) => (float[] y) <{declared} t> {{
         t = Concat<axis = {axis}>(x, x) y = Neg(t) }}"""
     assert fix(parse(text)).ops == ["Concat", "Neg"]
+
+
+def test_no_elements_are_followed_into_a_declared_shape():
+    text = "(float[] x) => (float[] y) <float[2] t> { t = Add(w, x) y = Neg(t) }"
+    assert fix(parse(text, w=np.ones((2, 3), np.float32))).ops == ["Add", "Neg"]
+
+
+def test_a_target_asks_about_a_node_of_no_known_opset():
+    model = parse('(float[2] x) => (float[2] y) { y = Add(x, "") }')
+    assert obstacles(with_opset(model, 0), "opencv:4.5.4")[0].code == "target-opset"
+
+
+def test_a_condition_may_ask_anything_of_any_node():
+    sources = (Path(__file__).parents[2] / "csrc/targets").glob("*facts.c")
+    facts = re.findall(r'"(\w+)", OF_NODE', "".join(path.read_text() for path in sources))
+    assert len(facts) > 30
+    text = """(float[2] x) => (float[2] y) {
+        a = my.Op() "" = my.Op(x) b = my.Op("", x) c = my.Op(x, "") y = Identity(x) }"""
+    when = " or ".join(f"known({fact}()) == 2" for fact in facts) + " or true"
+    target = target_file(limit("my::Op", when), operators=["my::Op", "Identity"])
+    assert len(obstacles(parse(text, domains=["my"]), target)) == 4
