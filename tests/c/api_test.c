@@ -134,7 +134,7 @@ static void test_each_allocation_failing(void) {
     Contents model = contents_of(OUTPUT), data = contents_of(OUTPUT_DATA);
     EXPECT(total > 100 && model.size);
     /* The work grows with the square of the count. An odd step meets both kinds of failure. */
-    size_t step = total / 2000 * 2 + 1;
+    size_t step = getenv("ONNXFIX_EVERY_CASE") ? 1 : total / 2000 * 2 + 1;
     for (first_failure = 1; first_failure <= total; first_failure += step) {
         remove_output();
         stays_failing = first_failure % 2;

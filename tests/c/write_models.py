@@ -28,12 +28,26 @@ OBSTACLES = """(float[2, 5] x) => (float[2, 5] y) {
     y = Sign(x)
 }"""
 
+UNTIDY = """(float[n, 4] x, float[1] idle) => (float[2, 4] y)
+    <int64[2] shape = {2, 4}, float[2] spare = {1, 2}> {
+    y = Reshape(x, shape)
+}"""
+
+
+def untidy():
+    """It has findings that are not about shapes, and flaws for `fix` to cure."""
+    model = onnx.parser.parse_model(HEADER + UNTIDY)
+    model.graph.name = ""
+    model.graph.node[0].doc_string = 'File "/home/user/project/net.py", line 3, in forward'
+    return model
+
 
 def main(folder):
     folder.mkdir(parents=True)
     onnx.save(onnx.parser.parse_model(HEADER + SAMPLING), folder / "sampling.onnx")
     onnx.save(onnx.parser.parse_model(HEADER + NESTED), folder / "nested.onnx")
     onnx.save(onnx.parser.parse_model(HEADER + OBSTACLES), folder / "obstacles.onnx")
+    onnx.save(untidy(), folder / "untidy.onnx")
     model = onnx.parser.parse_model(HEADER + WEIGHTS)
     numbers = np.arange(256, dtype=np.float32).reshape(16, 16)
     model.graph.initializer.append(numpy_helper.from_array(numbers, "w"))

@@ -297,7 +297,7 @@ def a_sparse_giant():
 
 @demanding
 def a_long_recurrence():
-    text = "(float[1000000000, 1, 2] x) => (float[] y) { y = GRU<hidden_size = 2, clip = 1.0>(x, w, r) }"
+    text = "(float[1000000000, 1, 2] x) => (float[] y) { y = GRU<hidden_size = 2>(x, w, r) }"
     return parse(text, w=(1, 6, 2), r=(1, 6, 2))
 
 

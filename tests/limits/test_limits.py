@@ -3,6 +3,7 @@
 The caps are far above what any case needs, and far below what it would take without its limit.
 """
 
+import os
 import re
 import resource
 from pathlib import Path
@@ -45,6 +46,10 @@ OUTCOMES = {
     "many_empty_nodes": (CHECK, "out of memory"),
 }
 
+# These take seconds to use up a budget that another case uses up too.
+SLOW = {"many_long_loops", "many_products", "many_fusions_with_a_weight", "calls_of_a_wide_node"}
+CASES = [name for name in demanding.MODELS if name not in SLOW or os.getenv("ONNXFIX_EVERY_CASE")]
+
 
 def capped():
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
@@ -54,7 +59,7 @@ def capped():
 
 @linux_only
 @not_under_asan
-@pytest.mark.parametrize("name", demanding.MODELS)
+@pytest.mark.parametrize("name", CASES)
 def test_a_demanding_model(name, tmp_path):
     path = demanding.write(name, tmp_path)
     command, complaint = OUTCOMES.get(name, (FIX, None))
