@@ -21,7 +21,8 @@ PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 .DEFAULT_GOAL := core
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c lint lint-python lint-c format generate \
-	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-every-target test-torches $(TORCH_TESTS)
+	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-every-target test-torches \
+	test-torchvision test-limits $(TORCH_TESTS)
 
 # Environments
 
@@ -86,11 +87,19 @@ $(TORCH_TESTS): test-%: $(CORE) .envs/%/ready
 
 test-torches: $(TORCH_TESTS)
 
+# What `test` cannot cover on torch 2.13: torchvision, the stable ABI, and a newer exporter's inside.
+test-torchvision: $(CORE) .envs/torch-2.14/ready
+	.envs/torch-2.14/bin/python $(PYTEST) $(patsubst %,tests/export/test_%.py,blockers borrowing \
+		cases clean_files detection drop_in fallback patch renderer vision_operators weights)
+
 test-cases: $(CORE) .envs/torch-2.14/ready
 	ONNXFIX_EVERY_CASE=1 .envs/torch-2.14/bin/python $(PYTEST) tests/export/test_cases.py
 
 test-every-target: $(CORE) .envs/test/ready
 	ONNXFIX_EVERY_CASE=1 .envs/test/bin/python $(PYTEST) tests/targets/test_every_target.py
+
+test-limits: $(CORE) .envs/test/ready
+	ONNXFIX_EVERY_CASE=1 .envs/test/bin/python $(PYTEST) tests/limits
 
 test-old-runtime: $(CORE) .envs/test/ready .envs/old-runtime/ready
 	ONNXFIX_OLD_PYTHON=$(CURDIR)/.envs/old-runtime/bin/python .envs/test/bin/python $(PYTEST) tests/lower
