@@ -200,8 +200,8 @@ TENSOR = {
         "not in raw_data",
     ),
     "empty raw data": (
-        "contributed",
-        "reshape(g, dims=[1], int64_data=[2], raw_data=b'')",
+        "plain",
+        "reshape(g, dims=[1], int64_data=[-1], raw_data=b'')",
         "warning+",
         "beside its int64_data",
     ),
