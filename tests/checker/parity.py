@@ -67,7 +67,8 @@ def _uncured(model, findings):
     """A finding that is marked fixable and outlasts a fix, or that `fix` and `check` differ on."""
     loaded = onnxfix.load(model)
     listed = loaded.fix(simplify=False).findings
-    left = onnxfix.load(loaded.to_bytes()).check()
+    is_writable = not any("data file" in finding.message for finding in listed)
+    left = (onnxfix.load(loaded.to_bytes()) if is_writable else loaded).check()
     promised = {(f.code, f.message) for f in findings if f.fixable}
     return [f for f in {*listed, *left} if f.fixable or (f.code, f.message) in promised]
 
