@@ -313,6 +313,7 @@ static void infer_call(Node *node) {
         return;
     if ((size_t)node->input_count > body->inputs.count ||
         node->output_count > body->exit->input_count) {
+        infer_maybe_run(body);
         node_fault(node, FAULT_SIGNATURE, "it has more inputs or outputs than its function");
         return;
     }

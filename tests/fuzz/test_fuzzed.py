@@ -138,3 +138,10 @@ def test_a_condition_may_ask_anything_of_any_node():
     when = " or ".join(f"known({fact}()) == 2" for fact in facts) + " or true"
     target = target_file(limit("my::Op", when), operators=["my::Op", "Identity"])
     assert len(obstacles(parse(text, domains=["my"]), target)) == 4
+
+
+def test_the_body_of_a_call_that_does_not_fit_is_inferred_all_the_same():
+    text = """(float[2] x) => (float[2] y) { y = local.F(x, x) }
+    <domain: "local", opset_import: ["" : 17]>
+    F (p) => (q) { "" = Constant<value_int = 1>() q = Relu(p) }"""
+    assert "more inputs or outputs than its function" in messages(parse(text, domains=["local"]))
