@@ -24,6 +24,7 @@ bench: .envs/bench/ready
 	$(call bench_step,run) $(bench_models) --tools onnxfix --redo
 	$(call bench_step,timing) $(bench_models)
 	$(call bench_step,check_cost)
+	$(call bench_step,findings) $(bench_models)
 	$(call bench_step,surgery) $(bench_models)
 	$(call bench_step,planted_faults)
 	$(BENCH_PYTHON) -m benchmarks.editing

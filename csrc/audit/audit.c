@@ -57,6 +57,9 @@ int64_t audit_version_of(const Audit *audit, const char *domain) {
 }
 
 bool same_message(Auditor *auditor, const ProtobufCMessage *a, const ProtobufCMessage *b) {
+    /* Otherwise one large message with many small namesakes would take quadratic time. */
+    if (auditor->unlisted)
+        return false;
     size_t size = protobuf_c_message_get_packed_size(a);
     if (size != protobuf_c_message_get_packed_size(b))
         return false;

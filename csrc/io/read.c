@@ -22,14 +22,6 @@ _Noreturn static void refuse(Document *document, Source *source, const char *pro
     fail(document, source->path, problem);
 }
 
-static void *allocate(void *arena, size_t size) {
-    return arena_alloc(arena, size, 1);
-}
-
-static void release(void *arena, void *memory) {
-    (void)arena, (void)memory;
-}
-
 /* The imports follow the graph, so their absence is how a cut between two fields shows. */
 static bool goes_on_after_imports(const Pb__Model *model) {
     return model->n_metadata_props || model->n_functions;
@@ -43,9 +35,7 @@ static void read_source(Document *document, Source *source) {
     const char *problem = skeleton_read(&document->store, source, &skeleton);
     if (problem)
         refuse(document, source, problem);
-    ProtobufCAllocator allocator = {allocate, release, document->arena};
-    const Pb__Model *model =
-        pb__model__unpack(&allocator, skeleton.length, (const uint8_t *)skeleton.data);
+    const Pb__Model *model = skeleton_unpack(document->arena, skeleton);
     if (!model)
         refuse(document, source, "it is damaged, or not an ONNX model; " FETCH_IT_AGAIN);
     if (!model->graph)
