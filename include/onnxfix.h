@@ -80,9 +80,9 @@ ONNXFIX_API onnxfix_status onnxfix_load(onnxfix_model *model, const char *path);
 ONNXFIX_API onnxfix_status onnxfix_load_memory(onnxfix_model *model, const void *data, size_t size);
 
 /* `options` is NULL or a NULL-terminated list of "key=value" strings:
- *   opset=13   simplify=0   grid_sample=mmdeploy   input_shape=x:batch,3,224,224 (repeatable)
- * These are also for onnxfix_check:
- *   target=tensorrt:8.6
+ *   simplify=0   input_shape=x:batch,3,224,224 (repeatable)
+ * These are also for onnxfix_check, which reports another opset as "wrong-opset":
+ *   opset=13   target=tensorrt:8.6   grid_sample=mmdeploy
  *   extra=non-finite-weight (repeatable) runs a rule that is off by default
  *   ignore=local-path (repeatable) neither lists a finding nor sets out to cure it */
 ONNXFIX_API onnxfix_status onnxfix_fix(onnxfix_model *model, const char *const *options);

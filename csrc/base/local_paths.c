@@ -8,16 +8,23 @@ static const char HOME_FOLDERS[] = "home homes users";
 /* These have a folder for each user as well, but only at the top. */
 static const char SHARED_FOLDERS[] = "scratch media";
 static const char LOCAL_ROOTS[] =
-    "home homes tmp mnt srv kaggle workspace workspaces scratch nfs gpfs lustre cygdrive";
+    "home homes tmp mnt srv kaggle workspace workspaces scratch nfs nas efs gpfs lustre "
+    "cygdrive";
 /* A short JSON pointer may start with these as well. */
-static const char AMBIGUOUS_ROOTS[] = "root media private var opt content";
+static const char AMBIGUOUS_ROOTS[] = "root media private var opt content work storage";
 /* The same on every machine. */
 static const char SYSTEM_ROOTS[] = "etc dev proc sys";
 /* Words that announce a path. */
-static const char *const CUES[] = {
-    "converted from", "trained on", "dir",        "directory",   "folder",       "name_or_path",
-    "model_path",     "data_path",  "file_path",  "config_path", "weights_path", "checkpoint_path",
-    "dataset_path",   "dataset",    "checkpoint", "weights",     "cwd"};
+static const char *const CUES[] = {"converted from", "trained on",   "dir",
+                                   "directory",      "folder",       "name_or_path",
+                                   "model_path",     "data_path",    "file_path",
+                                   "config_path",    "weights_path", "checkpoint_path",
+                                   "dataset_path",   "dataset",      "checkpoint",
+                                   "weights",        "cwd",          "exported from",
+                                   "export_path",    "source_path",  "output_path",
+                                   "save_path",      "onnx_path",    "ckpt",
+                                   "ckpt_path",      "data_root",    "logdir",
+                                   "outdir",         "workdir"};
 
 static bool starts_word(Span text, const char *at) {
     char before = peek(text, at, -1);

@@ -48,6 +48,13 @@ static void edit_name(const Walk *walk, Draft *draft, const ProtobufCFieldDescri
     set_member(walk, draft, field, (const void *)&name, sizeof name);
 }
 
+/* One that nothing refers to. */
+static bool is_free_name(const ProtobufCMessageDescriptor *type,
+                         const ProtobufCFieldDescriptor *field) {
+    return field->type == PROTOBUF_C_TYPE_STRING &&
+           (type == &pb__graph__descriptor || after_prefix(field->name, "producer_"));
+}
+
 static const ProtobufCMessage *edited(const Walk *walk, const ProtobufCMessage *message);
 
 static void edit_children(const Walk *walk, Draft *draft, const ProtobufCFieldDescriptor *field) {
@@ -85,7 +92,7 @@ static const ProtobufCMessage *edited(const Walk *walk, const ProtobufCMessage *
             edit_bytes(walk, &draft, field, ((const Pb__Entry *)message)->key);
         else if (field->type == PROTOBUF_C_TYPE_BYTES && same_string(field->name, "doc_string"))
             edit_bytes(walk, &draft, field, NULL);
-        else if (type == &pb__graph__descriptor && same_string(field->name, "name"))
+        else if (is_free_name(type, field))
             edit_name(walk, &draft, field);
     }
     return draft.copy ? (const ProtobufCMessage *)draft.copy : message;

@@ -1,4 +1,4 @@
-/* The free text of a model: doc strings, the values of metadata, and the names of graphs. */
+/* The free text of a model: doc strings, values of metadata, graphs' names and the producer. */
 #pragma once
 
 #include "base/arena.h"

@@ -5,7 +5,7 @@
 #include "ops/ops.h"
 #include "rules/rules.h"
 
-enum { LARGEST_SIZE = 1 << 24, MAX_FOLLOWED_NODES = 300 };
+enum { LARGEST_SIZE = 1 << 24, MAX_FOLLOWED_NODES = 300, MOST_STACKED_FRAMES = 8 };
 
 typedef struct Frozen {
     Dim axis;
@@ -199,19 +199,19 @@ static void check_features(Search *search, const Reshape *reshape) {
         require_size(search, reshape->node, in->dims + 1, in->rank - 1, features);
 }
 
-/* x.view(1, -1), where further samples turn into more features */
+/* An axis that a -1 has merged with others */
 
 typedef struct Trail {
-    Dim batch;
+    Dim axis;
     const Node *seen[MAX_FOLLOWED_NODES];
     int count;
-    bool is_undone; /* a later Reshape takes the samples apart again */
+    bool is_undone; /* a later Reshape gives it a place of its own again */
     bool does_harm; /* the merged axis reaches an output, or weights of a fixed size */
 } Trail;
 
-static bool has_axis(const Type *type, Dim batch, bool or_merged) {
+static bool has_axis(const Type *type, Dim axis, bool or_merged) {
     for (int i = 0; type->dims && i < type->rank; i++)
-        if (type->dims[i] == batch || (or_merged && dim_mentions(type->dims[i], batch)))
+        if (type->dims[i] == axis || (or_merged && dim_mentions(type->dims[i], axis)))
             return true;
     return false;
 }
@@ -231,7 +231,7 @@ static void follow_node(Trail *trail, const Node *node) {
     if (node == node->graph->exit) {
         trail->does_harm |= !owner;
         for (int i = 0; owner && i < owner->output_count; i++)
-            if (owner->outputs[i] && has_axis(&owner->outputs[i]->type, trail->batch, true))
+            if (owner->outputs[i] && has_axis(&owner->outputs[i]->type, trail->axis, true))
                 add_users(trail, owner->outputs[i]);
         return;
     }
@@ -239,39 +239,79 @@ static void follow_node(Trail *trail, const Node *node) {
         const Value *output = node->outputs[i];
         if (!output)
             continue;
-        if (node->op == OP_Reshape && has_axis(&output->type, trail->batch, false))
+        if (node->op == OP_Reshape && has_axis(&output->type, trail->axis, false))
             trail->is_undone = true;
-        else if (has_axis(&output->type, trail->batch, true))
+        else if (has_axis(&output->type, trail->axis, true))
             add_users(trail, output);
         else
             trail->does_harm |= applies_weights(node);
     }
 }
 
-static void check_batch(Search *search, const Reshape *reshape) {
+static bool stays_merged(const Reshape *reshape, Dim axis) {
+    /* A new axis in front, or one that merely moves, mixes nothing. */
+    if (has_axis(reshape->out, axis, false) ||
+        !dim_mentions(reshape->out->dims[reshape->wildcard], axis))
+        return false;
+    Trail trail = {.axis = axis};
+    add_users(&trail, reshape->node->outputs[0]);
+    for (int i = 0; i < trail.count; i++)
+        follow_node(&trail, trail.seen[i]);
+    /* A trail too long to follow has not been undone in all that time. */
+    return !trail.is_undone && (trail.does_harm || trail.count == MAX_FOLLOWED_NODES);
+}
+
+/* x.view(-1, 128, heads, 64), where a longer sequence turns into more samples */
+
+static void check_samples(Search *search, const Reshape *reshape) {
+    const Type *in = reshape->in, *out = reshape->out;
+    int64_t sample, known = 1, size;
+    if (in->rank < 2 || !is_batch(search->ir, in->dims[0]) ||
+        !dim_value(dim_product(search->ir->dims, out->dims + 1, out->rank - 1), &sample))
+        return;
+    for (int i = 1; i < in->rank; i++)
+        if (dim_value(in->dims[i], &size) && (!size || !checked_mul(known, size, &known)))
+            return;
+    /* If the static axes fill a row, each token or frame is meant to be a sample. The rows of a
+     * matrix may also be a few stacked frames, or pieces of a signal. */
+    bool is_meant = sample <= known ||
+                    (out->rank == 2 && (known == 1 || sample / known <= MOST_STACKED_FRAMES));
+    if (!is_meant && sample % known == 0 && stays_merged(reshape, in->dims[0]))
+        require_size(search, reshape->node, in->dims + 1, in->rank - 1, sample);
+}
+
+/* x.view(1, -1) or x.view(n, 128, heads, -1), where samples or tokens turn into more features */
+
+/* The length of a sequence, before or after the batch, whose features end up in the -1. */
+static bool is_length(const Ir *ir, const Reshape *reshape, int at) {
+    const Type *in = reshape->in;
+    if (in->rank < 3 || at > 1 || !place_of(ir, in->dims[at]).input ||
+        dim_is_constant(in->dims[at]) || dim_is(reshape->out->dims[at], 1))
+        return false;
+    for (int i = 2; i < in->rank; i++)
+        if (!dim_is_constant(in->dims[i]))
+            return false;
+    return dim_is(in->dims[1 - at], 1) || is_batch(ir, in->dims[1 - at]);
+}
+
+static void check_mixing(Search *search, const Reshape *reshape) {
     const Type *in = reshape->in, *out = reshape->out;
     int at = 0;
     while (at < in->rank && at < reshape->wildcard && in->dims[at] == out->dims[at])
         at++;
     int64_t size;
-    if (at == in->rank || at == reshape->wildcard || !dim_value(out->dims[at], &size) ||
-        !is_batch(search->ir, in->dims[at]))
+    if (at == in->rank || at == reshape->wildcard || !dim_value(out->dims[at], &size))
         return;
-    Trail trail = {.batch = in->dims[at]};
-    /* A new axis in front, or a batch that merely moves, mixes nothing. */
-    if (has_axis(out, trail.batch, false) ||
-        !dim_mentions(out->dims[reshape->wildcard], trail.batch))
-        return;
-    add_users(&trail, reshape->node->outputs[0]);
-    for (int i = 0; i < trail.count; i++)
-        follow_node(&trail, trail.seen[i]);
-    /* A trail too long to follow has not been undone in all that time. */
-    if (!trail.is_undone && (trail.does_harm || trail.count == MAX_FOLLOWED_NODES))
-        add_finding(search, reshape->node, trail.batch,
+    Dim axis = in->dims[at];
+    const char *mixed = is_batch(search->ir, axis)           ? "the samples"
+                        : is_length(search->ir, reshape, at) ? "its positions"
+                                                             : NULL;
+    if (mixed && stays_merged(reshape, axis))
+        add_finding(search, reshape->node, axis,
                     arena_format(search->ir->arena,
                                  "%s is dynamic, but the constant shape has %" PRId64
-                                 " in that place, and at any other size the -1 mixes the samples",
-                                 axis_text(search->ir, trail.batch), size));
+                                 " in that place, and at any other size the -1 mixes %s",
+                                 axis_text(search->ir, axis), size, mixed));
 }
 
 static void check_node(Node *node, void *search) {
@@ -292,10 +332,12 @@ static void check_node(Node *node, void *search) {
     }
     if (reshape.wildcard < 0)
         check_count(search, &reshape);
+    else if (reshape.wildcard == 0 && (reshape.shape.count > 2 || reshape.in->rank < 4))
+        check_samples(search, &reshape);
     else if (reshape.wildcard == 0)
         check_features(search, &reshape);
     else
-        check_batch(search, &reshape);
+        check_mixing(search, &reshape);
     arena_reset(node_ir(node)->space.scratch);
 }
 
@@ -324,8 +366,6 @@ const Rule frozen_axis_rule = {
         "are wrong without an error. The usual cause is a size that became a plain number while the"
         " model was traced, as in `x.view(len(x), -1)`, or a file whose inputs were made dynamic "
         "afterwards. Use `x.shape[0]` or `flatten(1)` and export again, or declare the one size "
-        "that"
-        " works with `onnxfix fix --input-shape`. A Reshape in a branch of an If is not listed, "
-        "nor "
-        "is one that merges the batch into another axis until a later Reshape parts them.",
+        "that works with `onnxfix fix --input-shape`. A Reshape in a branch of an If is not "
+        "listed, nor is one that merges two axes until a later Reshape parts them.",
 };

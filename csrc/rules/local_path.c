@@ -245,7 +245,6 @@ const Rule local_path_rule = {
         "findings still name file and line. Of any other path it keeps the last name. Outside a "
         "stack trace, a POSIX path counts if it starts in a folder such as `/home` or `/tmp`, ends "
         "in a known file type, or follows a word such as `dir`. URLs, the names of nodes and "
-        "values,"
-        " and attributes are left alone. If a program reads such a path from the metadata, ignore "
-        "this code, and `fix` keeps the paths.",
+        "values, and attributes are left alone. If a program reads such a path from the metadata, "
+        "ignore this code, and `fix` keeps the paths.",
 };

@@ -116,8 +116,6 @@ const Rule training_mode_rule = {
         "node or ignore its mode. `fix` leaves it, since a cure changes the results. In PyTorch, "
         "call `model.eval()`, export again without `training=`, and pass `training=self.training` "
         "to `F.dropout`; in Keras, call the model with `training=False`. Inside a branch of an If "
-        "it"
-        " is a note, and a Dropout whose mode is an input is not listed. If it is meant, as in "
-        "Monte"
-        " Carlo dropout or with `track_running_stats=False`, ignore this code.",
+        "it is a note, and a Dropout whose mode is an input is not listed. If it is meant, as in "
+        "Monte Carlo dropout or with `track_running_stats=False`, ignore this code.",
 };

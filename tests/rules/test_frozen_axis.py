@@ -50,6 +50,11 @@ FROZEN = {
     "soaked in a head": (reshaping("N, 6, h, w", [1, 2, 3, -1]), "mixes the samples"),
     "soaked in second place": (reshaping("seq, batch, 8", [0, 1, -1]), "'batch' (axis 1 of 'x')"),
     "pixels become samples": (reshaping("n, 2, h, w", [-1, 18], LINEAR, w=(18, 3)), "h * w is 9"),
+    "tokens become samples": (reshaping("n, seq, 8", [-1, 5, 2, 4]), "'seq' (axis 1 of 'x')"),
+    "texts become rows": (reshaping("n, seq, 2", [-1, 40], LINEAR, w=(40, 3)), "the size 20"),
+    "images become samples": (reshaping("n, 3, h, w", [-1, 3, 4, 5]), "h * w is 20"),
+    "tokens become features": (reshaping("n, seq, 8", [0, 5, 2, -1]), "has 5 in that place"),
+    "tokens become heads": (reshaping("seq, batch, 8", [5, -1, 4]), "mixes its positions"),
 }
 SOUND = {
     "static": reshaping("3, 8, 2", [3, 16]),
@@ -69,6 +74,19 @@ SOUND = {
     "merged and parted": reshaping(
         "n, 4, 5", [1, -1, 5], "s = Softmax(r) y = Reshape(s, back)", back=[-1, 4, 5]
     ),
+    "frames as samples": reshaping("n, t, 3, 4, 5", [-1, 3, 4, 5]),
+    "heads as samples": reshaping("n, seq, 8", [-1, 2, 2]),
+    "windows": reshaping(
+        "n, seq, 8",
+        None,
+        "s = Softmax(r) back = Shape(x) y = Reshape(s, back)",
+        first=sizes_of_x(-1, 5, 8),
+    ),
+    "pieces of signals": reshaping("n, t", [-1, 160]),
+    "chunks of one recording": reshaping("1, t", [-1, 1, 16]),
+    "groups of channels": reshaping("n, 8, t", [0, 2, -1]),
+    "view as transposition": reshaping("n, seq, 8", [0, 8, -1]),
+    "one row for a sample": reshaping("n, seq, 8", [0, 1, -1]),
     "statistic": reshaping("n, 4", [1, -1], "y = ReduceMax(r)"),
     "the first few": reshaping("n", [2, 2], first="a = Slice(x, zero, four)", zero=[0], four=[4]),
     "size from data": reshaping("n", [4], first="i = NonZero(x) a = Cast<to = 1>(i)"),

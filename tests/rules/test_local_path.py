@@ -50,6 +50,8 @@ def frames(*paths):
         ("/home/alice/runs/alice", "~"),
         ("/root/runs/exp3", "exp3"),
         ("/mnt/c/Users/alice/net", "net"),
+        ("/nas/alice/run /work/alice/run2", "run run2"),
+        ("exported from /data/alice/run, ckpt=/data/alice/last", "exported from run, ckpt=last"),
         ("/cluster/home/alice/run", "run"),
         ("see /home/alice/a.pt, /tmp/b/c.pt and (/opt/x/d).", "see a.pt, c.pt and (d)."),
         (
@@ -144,6 +146,13 @@ def test_paths(text, expected):
 )
 def test_what_is_no_local_path_stays(text):
     assert shortened(text) == text
+
+
+def test_the_producer():
+    model = noted("")
+    model.producer_name = "/home/alice/net/export.py"
+    assert len(found(model, "local-path")) == 1
+    assert fix(model).model.producer_name == "export.py"
 
 
 def test_the_key_says_what_a_value_is():
