@@ -4,11 +4,11 @@
 static void check_counts(Node *node) {
     const Schema *schema = node->schema;
     if (node->input_count < schema->min_inputs || node->input_count > schema->max_inputs)
-        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d inputs", node->opset,
-                   node->input_count);
+        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d input%s", node->opset,
+                   node->input_count, node->input_count == 1 ? "" : "s");
     if (node->output_count < schema->min_outputs || node->output_count > schema->max_outputs)
-        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d outputs", node->opset,
-                   node->output_count);
+        node_fault(node, FAULT_SIGNATURE, "at opset %d it cannot have %d output%s", node->opset,
+                   node->output_count, node->output_count == 1 ? "" : "s");
     for (int i = 0; !node->fault && i < node->input_count; i++)
         if (!node_input(node, i) &&
             !(schema_input(schema, i)->flags & (FORMAL_OPTIONAL | FORMAL_HETEROGENEOUS)))

@@ -20,12 +20,20 @@ static double bytes_of(Ir *ir, const Pb__Tensor *proto) {
     return proto ? (double)tensor_stored_bytes(tensor_from_proto(space, proto)) : 0;
 }
 
+/* Without its data file, a model must get the same verdict as with it. */
+static double declared_bytes(const Tensor *tensor) {
+    double bytes = dtype_bits(tensor->dtype) / 8.0;
+    for (int i = 0; i < tensor->rank; i++)
+        bytes *= (double)tensor->dims[i];
+    return bytes;
+}
+
 static double weight_bytes(const Value *value) {
     Ir *ir = value->graph->ir;
     if (value->sparse)
         return bytes_of(ir, value->sparse->values) + bytes_of(ir, value->sparse->indices);
     const Tensor *tensor = value->initializer ? value->initializer : value->constant;
-    return (double)(dtype_bits(tensor->dtype) ? tensor_bytes(tensor) : tensor_stored_bytes(tensor));
+    return dtype_bits(tensor->dtype) ? declared_bytes(tensor) : (double)tensor_stored_bytes(tensor);
 }
 
 static void add_weight(Search *search, Value *value) {
@@ -154,5 +162,5 @@ const Rule unused_weight_rule = {
         "`fix` removes these weights and the nodes that read them, even without simplifying, but "
         "never changes an existing data file. Weights stay if a caller can override them, if a "
         "quantization annotation or a custom operator's attribute names them, or if the model has "
-        "a training graph, no nodes or no outputs.",
+        "a training graph, no nodes, no outputs, or a node that lacks an input.",
 };

@@ -69,9 +69,23 @@ static void follow_outputs(Usage *usage, const Graph *graph) {
         need_if_named(usage, graph->initializers.items[i]);
 }
 
+/* What seems unused may be the very operand that such a node has lost. */
+static void note_gap(Node *node, void *has_gap) {
+    if (node->fault != FAULT_SIGNATURE)
+        return;
+    bool lacks_input = !node->schema || node->input_count < node->schema->min_inputs;
+    for (int i = 0; i < node->input_count; i++)
+        lacks_input |= !node_input(node, i);
+    *(bool *)has_gap |= lacks_input;
+}
+
 bool find_usage(Ir *ir, Usage *usage) {
     Graph *graph = ir->graph;
     if (ir->proto->n_training_info || !graph->exit->input_count || !ir->proto->graph->n_node)
+        return false;
+    bool has_gap = false;
+    visit_all_nodes(graph, note_gap, &has_gap);
+    if (has_gap)
         return false;
     *usage = (Usage){.ir = ir, .is_needed = NEW_ARRAY(ir->space.scratch, bool, ir->next_id + 1)};
     note_annotations(usage, graph->proto);

@@ -9,8 +9,8 @@ typedef struct Usage {
     Map named;       /* values that something refers to by name, without being their user */
 } Usage;
 
-/* False where it cannot be told: a training graph may use anything, and a file without nodes or
- * outputs is a mere collection of weights. */
+/* False where it cannot be told: a training graph may use anything, a file without nodes or
+ * outputs is a mere collection of weights, and a node may lack an input. */
 bool find_usage(Ir *ir, Usage *usage);
 bool node_is_needed(const Usage *usage, const Node *node);
 /* Whether a caller can feed it, though it may have a default. */

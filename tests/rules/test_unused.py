@@ -131,6 +131,21 @@ def test_weights_that_are_used_out_of_sight(model):
     assert found(model, "unused-input") == []
 
 
+@pytest.mark.parametrize("operands", ["x", 'x, ""'])
+def test_a_weight_that_a_node_may_have_lost_stays(operands):
+    model = parse(f"(float[256] x) => (float[256] y) {{ y = Add({operands}) }}", w=BIG)
+    assert len(found(model, "invalid-node")) == 1
+    assert_kept(model)
+
+
+def test_the_size_is_told_without_the_data_file(tmp_path):
+    path = tmp_path / "m.onnx"
+    onnx.save(relu(w=(1000,)), path, save_as_external_data=True, location="gone")
+    (tmp_path / "gone").unlink()
+    [finding] = found(path, "unused-weight")
+    assert (finding.severity, finding.message[-12:]) == ("warning", "(4000 bytes)")
+
+
 def test_a_training_graph_may_use_anything():
     model = relu(inputs=", float[1] label", rate=BIG)
     model.training_info.add().algorithm.node.append(
