@@ -53,6 +53,10 @@ def codes(cli):
         ("selct = 1", "--no-config", BOTH),
         (f'select = []{OVERRIDE}paths = "m.onnx"\nextend-select = "unknown-shape"', "", BOTH[1:]),
         (f'ignore = "unknown-shape"{OVERRIDE}files = "m.*"\nignore = "unknown-operator"', "", []),
+        ('[tool.onnxfix.per-file-ignores]\n"m.*" = ["unknown-shape"]\nn = "all"', "", BOTH[:1]),
+        ('[tool.onnxfix.overrides."*.onnx"]\nselect = ["unknown-shape"]', "", BOTH[1:]),
+        ('[tool.onnxfix.overrides."other/*"]\nselect = []', "", BOTH),
+        (f'per-file-ignores."*" = "all"{OVERRIDE}paths = "*"\nselect = "all"', "", []),
         (f'{OVERRIDE}paths = ["other.onnx"]\nselect = []', "", BOTH),
         (f'{OVERRIDE}paths = "*"\nselect = []{OVERRIDE}path = "m*"\nselect = "all"', "", BOTH),
         (f'{OVERRIDE}paths = "*"\nselect = []', "--select unknown-shape", BOTH[1:]),
@@ -181,8 +185,16 @@ def test_a_named_file(heading, codes, tmp_path):
         ('grid-sample = "mine"', "unknown GridSample spelling"),
         ("grid-sample = 1", "'grid-sample' must be a name"),
         ('paths = "a"', "belongs under a heading [[tool.onnxfix.overrides]]"),
-        ('[tool.onnxfix.per-file-ignores]\n"a" = []', "write [[tool.onnxfix.overrides]]"),
-        ('[tool.onnxfix.overrides."a/*"]\nopset = 13', "write each override under"),
+        ("opset_version = 13", "did you mean 'opset'?"),
+        ("disable = []", "did you mean 'ignore'?"),
+        ('[tool.onnxfix."a/*"]\nopset = 13', "go under [[tool.onnxfix.overrides]]"),
+        ('[tool.onnxfix.overides."a/*"]\nopset = 13', "did you mean 'overrides'?"),
+        ('per-file-ignores = ["a"]', "must be a table of paths and their codes"),
+        ('per-file-ignores = { a = "nan" }', "per-file-ignores 'a': unknown code 'nan'"),
+        ('[tool.onnxfix.overrides."a/*"]\nopst = 13', "override 'a/*': unknown key 'opst'"),
+        ('[tool.onnxfix.overrides.edge]\npaths = "a"', "its heading is its path"),
+        ('overrides = ["a"]', "write each override under"),
+        (f"{OVERRIDE}include = 'a'", "did you mean 'paths'?"),
         (f"{OVERRIDE}opset = 13", "override 1: 'paths' must say"),
         (f"{OVERRIDE}paths = 'a'{OVERRIDE}paths = 'b'\nopst = 1", "override 2: unknown key 'opst'"),
         (f"{OVERRIDE}paths = '!a'", "cannot be negated"),
@@ -201,7 +213,9 @@ def test_a_mistake_names_the_file_and_stops_all_work(text, complaint, cli, tmp_p
     assert snapshot(tmp_path) == before
 
 
-@pytest.mark.parametrize("heading", ["onnxfix", "tools.onnxfix", "tool.onnx-fix", "tool.OnnxFix"])
+@pytest.mark.parametrize(
+    "heading", ["onnxfix", "tools.onnxfix", "tool.onnx-fix", "tool.OnnxFix", "tool.onxfix"]
+)
 def test_a_heading_that_is_nearly_right(heading, cli):
     configure("select = []", heading=f"[{heading}]\n")
     assert f"[{heading}]; did you mean [tool.onnxfix]?" in cli("check", "m.onnx").err

@@ -141,14 +141,21 @@ def _may_hold_settings(path: str) -> bool:
         return False
     # Without zeros, byte-order marks and no-break spaces, any encoding reads like ASCII.
     bare = data.lower().translate(None, b" \t-_\0\xc2\xa0\xef\xbb\xbf\xfe\xff")
-    if b"onnxfix" not in bare:
-        return False
-    lines = bare.splitlines()
-    unquoted = [line.translate(None, b"\"'").lstrip(b"[") for line in lines]
-    return any(line.startswith(b"[onnxfix") for line in lines) or any(
-        line.startswith((b"tool.onnxfix", b"tools.onnxfix", b"tool]", b"tool={"))
-        for line in unquoted
-    )
+    for line in bare.decode("latin-1").splitlines():
+        unquoted = line.replace('"', "").replace("'", "").lstrip("[")
+        if line.startswith("[onnxfix"):
+            return True
+        if unquoted.startswith(("tool]", "tool={")) and b"onnxfix" in bare:
+            return True
+        table, _, rest = unquoted.replace("]", ".").replace("=", ".").partition(".")
+        if table in ("tool", "tools") and is_like_our_name(rest.partition(".")[0]):
+            return True
+    return False
+
+
+def is_like_our_name(name: str) -> bool:
+    """Also with letters that are swapped, doubled or not doubled."""
+    return set(name.lower()) - set("-_") == set("onnxfix")
 
 
 def _read(path: str, is_named: bool) -> SettingsFile | None:

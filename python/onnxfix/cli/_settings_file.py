@@ -9,7 +9,7 @@ from .._errors import OptionError
 from .._toml import load
 from ._arguments import UsageError, check_usage, unknown
 from ._patterns import Pattern
-from ._settings import PYPROJECT, parse_codes, parse_targets
+from ._settings import PYPROJECT, is_like_our_name, parse_codes, parse_targets
 from ._values import is_count
 
 if TYPE_CHECKING:
@@ -24,16 +24,26 @@ _ALIASES = {
     "override": "overrides",
     "path": "paths",
     "files": "paths",
+    "extend-per-file-ignores": "per-file-ignores",
 }
 # For keys that are right elsewhere, or in other tools.
 _ADVICE = {
     "paths": f"it belongs under a heading {_OVERRIDE_HEADING}",
     "overrides": "one override cannot hold another",
-    "per-file-ignores": f"write {_OVERRIDE_HEADING} with 'paths' and 'ignore'",
+    "per-file-ignores": "an override takes 'ignore'",
     "exclude": "use the hook's own 'exclude', or an override with select = []",
     "no-simplify": "write simplify = false",
     "format": "it is only a flag: --format",
     "validate": "it is only a flag: --validate",
+    "lint": "its keys go directly under [tool.onnxfix]",
+}
+# What other tools call our keys. The spellings are too far apart for a suggestion by likeness.
+_SYNONYMS = {
+    "opset": ("opset-version", "target-opset", "opsets"),
+    "targets": ("runtime", "runtimes", "backend", "backends"),
+    "select": ("enable", "rules", "codes"),
+    "ignore": ("disable", "skip"),
+    "paths": ("include", "glob", "globs", "pattern", "patterns", "match"),
 }
 
 
@@ -41,15 +51,16 @@ class SettingsFile:
     def __init__(self, path: str, table: dict[str, Any]) -> None:
         self.path = path
         self._folder = os.path.dirname(path)
-        values = _by_key(table, "overrides")
-        overrides = values.pop("overrides", [])
+        values = _by_key(table, "overrides", "per-file-ignores")
+        overrides = _overrides(values.pop("overrides", []))
+        overrides += _per_file_ignores(values.pop("per-file-ignores", {}))
         self._base = self._layer(values)
         self._overrides: list[tuple[list[Pattern], Layer]] = []
-        for number, override in enumerate(_tables(overrides), 1):
+        for label, override in overrides:
             try:
                 self._overrides.append(self._override(override))
             except UsageError as error:
-                raise UsageError(f"override {number}: {error}") from None
+                raise UsageError(f"{label}: {error}") from None
 
     def layers_for(self, model: str) -> list[Layer]:
         if not self._overrides:
@@ -100,14 +111,14 @@ def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
                 if not isinstance(table, dict):
                     raise UsageError("the settings belong under the heading [tool.onnxfix]")
                 ours = table
-            elif name.lower().replace("-", "").replace("_", "") == "onnxfix":
+            elif is_like_our_name(name):
                 raise UsageError(f"unknown table [{prefix}{name}]; did you mean [tool.onnxfix]?")
     return ours
 
 
-def _by_key(table: dict[str, Any], own_key: str) -> dict[str, Any]:
+def _by_key(table: dict[str, Any], *own_keys: str) -> dict[str, Any]:
     """The values, by the proper spelling of their keys."""
-    known = [*_READERS, own_key]
+    known = [*_READERS, *own_keys]
     values = {}
     spellings: dict[str, str] = {}
     for word, value in table.items():
@@ -115,20 +126,45 @@ def _by_key(table: dict[str, Any], own_key: str) -> dict[str, Any]:
         key = _ALIASES.get(key, key)
         if key in spellings:
             raise UsageError(f"'{spellings[key]}' and '{word}' are the same key; keep one")
-        if key not in known and key in _ADVICE:
-            raise UsageError(f"unknown key '{word}'; {_ADVICE[key]}")
         if key not in known:
-            raise unknown("key", word, known)
+            raise _unknown_key(word, key, value, known)
         values[key], spellings[key] = value, word
     return values
 
 
-def _tables(overrides: Any) -> list[dict[str, Any]]:
-    tables = overrides if isinstance(overrides, list) else [overrides]
+def _unknown_key(word: str, key: str, value: Any, known: list[str]) -> UsageError:
+    from difflib import get_close_matches
+
+    advice = _ADVICE.get(key)
+    for meant in known:
+        if key in _SYNONYMS.get(meant, ()):
+            advice = f"did you mean '{meant}'?"
+    if not advice and isinstance(value, dict) and not get_close_matches(key, known):
+        advice = f"settings for some paths go under {_OVERRIDE_HEADING}, with a key 'paths'"
+    return UsageError(f"unknown key '{word}'; {advice}") if advice else unknown("key", word, known)
+
+
+def _overrides(value: Any) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its label for messages. They are a list, or a table whose keys are the paths."""
+    if isinstance(value, dict) and all(isinstance(table, dict) for table in value.values()):
+        for path, table in value.items():
+            if "paths" in table:
+                raise UsageError(f"override '{path}': its heading is its path, so drop 'paths'")
+        return [(f"override '{path}'", {"paths": path, **table}) for path, table in value.items()]
+    tables = value if isinstance(value, list) else [value]
     for table in tables:
         if not isinstance(table, dict) or any(isinstance(v, dict) for v in table.values()):
             raise UsageError(f"write each override under {_OVERRIDE_HEADING}, with a key 'paths'")
-    return tables
+    return [(f"override {number}", table) for number, table in enumerate(tables, 1)]
+
+
+def _per_file_ignores(value: Any) -> list[tuple[str, dict[str, Any]]]:
+    if not isinstance(value, dict):
+        raise _wrong_type("per-file-ignores", "a table of paths and their codes", value)
+    return [
+        (f"per-file-ignores '{path}'", {"paths": path, "ignore": codes})
+        for path, codes in value.items()
+    ]
 
 
 def _wrong_type(key: str, wanted: str, value: Any) -> UsageError:
