@@ -16,7 +16,7 @@ static void check_operands(Checker *checker, Graph *graph) {
 const Rule shape_conflict_rule = {
     .code = "shape-conflict",
     .severity = ONNXFIX_ERROR,
-    .severities = "error or warning or note",
+    .severities = "error or warning",
     .check_node = check,
     .check_graph = check_operands,
     .explanation =

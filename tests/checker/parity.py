@@ -67,8 +67,11 @@ def _uncured(model, findings):
     """A finding that is marked fixable and outlasts a fix, or that `fix` and `check` differ on."""
     loaded = onnxfix.load(model)
     listed = loaded.fix(simplify=False).findings
-    is_writable = not any("data file" in finding.message for finding in listed)
-    left = (onnxfix.load(loaded.to_bytes()) if is_writable else loaded).check()
+    try:
+        written = loaded.to_bytes()
+    except onnxfix.LoadError:  # a data file is missing
+        return [finding for finding in listed if finding.fixable]
+    left = onnxfix.load(written).check()
     promised = {(f.code, f.message) for f in findings if f.fixable}
     return [f for f in {*listed, *left} if f.fixable or (f.code, f.message) in promised]
 
