@@ -112,7 +112,7 @@ static void step_into_loop(Tracer *tracer, const Node *node, Trait trait) {
 static Trait scanned_axis(const Node *node, int input) {
     int64_t axis = ints_at(node_ints(node, "scan_input_axes"), 0, 0);
     return (Trait){node_input(node, input), ASPECT_AXIS,
-                   (int)(axis < 0 ? axis + in_rank(node, input) : axis), NULL};
+                   (int)(axis < 0 ? axis + max_int(in_rank(node, input), 0) : axis), NULL};
 }
 
 static void step_into_scan(Tracer *tracer, const Node *node, Trait trait) {

@@ -281,6 +281,8 @@ static void walk(Search *search, Graph *graph, bool (*visit)(Search *search, Nod
 }
 
 bool cure_model(Ir *ir, Goal goal, bool is_rehearsal) {
+    if (goal.opset > NEWEST_OPSET) /* no node can be written in it */
+        return false;
     Search *search = NEW(ir->arena, Search);
     *search = (Search){.ir = ir, .goal = goal, .is_rehearsal = is_rehearsal, .may_pretend = true};
 #define FAMILY(name) add_cures(search, name##_cures);

@@ -64,7 +64,8 @@ static const Op spellings[] = {[SPELLING_ANY] = OP_MsGridSample,
 static Op choose_operator(const Node *node, Goal goal) {
     bool is_custom = node->op != OP_GridSample, is_asked = goal.grid_sample != SPELLING_ANY;
     if (goal.opset >= STANDARD_SINCE && goal.grid_sample != SPELLING_DECOMPOSE)
-        return is_custom && !goal.is_asked ? node->op : OP_GridSample;
+        return is_custom && (!goal.is_asked || goal.opset > NEWEST_OPSET) ? node->op
+                                                                          : OP_GridSample;
     return is_custom && !is_asked ? node->op : spellings[goal.grid_sample];
 }
 

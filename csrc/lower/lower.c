@@ -117,6 +117,9 @@ static const char *convert(Walk *walk, Node *node) {
         return walk->inlines ? inline_call(node) : NULL;
     if (node->op == OP_Unknown)
         return convert_unknown(node, walk->goal);
+    /* From a function or a decomposition: the model's own nodes are all unknown there. */
+    if (node->schema && walk->goal.opset > NEWEST_OPSET)
+        return REASON(node, "onnxfix knows this operator only up to opset %d", NEWEST_OPSET);
     if (is_grid_sample(node))
         return lower_grid_sample(node, walk->goal);
     const char *problem = node->opset > walk->goal.opset ? settle_windows(node, walk->goal) : NULL;

@@ -75,8 +75,6 @@ const char *step_down(Node *node, Goal goal) {
 
 const char *step_up(Node *node, Goal goal) {
     const Schema *to = schema_after(node->schema);
-    if (!to)
-        return REASON(node, "onnxfix knows this operator only up to opset %d", NEWEST_OPSET);
     const Lowering *row = find_lowering(node->op, to->since);
     return step(node, goal, row ? row->up : NULL, to, to->since);
 }

@@ -20,11 +20,14 @@ def with_opset(model, opset):
 
 
 @pytest.mark.parametrize("opset", [0, 4097])
-def test_a_function_is_not_converted_to_an_unknown_opset(opset):
-    text = """(float[2] x) => (float[2] y) { y = local.F(x) }
-    <domain: "local", opset_import: ["" : 17]> F (p) => (q) { q = Relu(p) }"""
+@pytest.mark.parametrize("op", ["Add", "GridSample"])
+def test_a_function_is_not_converted_to_an_unknown_opset(op, opset):
+    text = f"""(float[1, 2, 2, 2] x) => (float[] y) {{ y = local.F(x) }}
+    <domain: "local", opset_import: ["" : 17]> F (p) => (q) {{ q = {op}(p, p) }}"""
+    model = with_opset(parse(text, domains=["local"]), opset)
     with pytest.raises(onnxfix.OpsetError, match="only up to opset"):
-        fix(with_opset(parse(text, domains=["local"]), opset), grid_sample="mmcv")
+        fix(model, grid_sample="mmcv")
+    assert fix(model, target=without(op)).ops == ["F"]
 
 
 def test_a_recurrent_layer_without_its_first_output_moves_to_float32():
@@ -145,3 +148,17 @@ def test_the_body_of_a_call_that_does_not_fit_is_inferred_all_the_same():
     <domain: "local", opset_import: ["" : 17]>
     F (p) => (q) { "" = Constant<value_int = 1>() q = Relu(p) }"""
     assert "more inputs or outputs than its function" in messages(parse(text, domains=["local"]))
+
+
+def test_a_custom_grid_sample_stays_at_an_unknown_opset():
+    text = "(float[1, 2, 2, 2] x) => (float[] y) { y = com.microsoft.GridSample(x, x) }"
+    model = with_opset(parse(text, domains=["com.microsoft"]), 4097)
+    assert fix(model, target="onnxruntime:1.9").model.graph.node == model.graph.node
+
+
+def test_the_most_negative_axis_of_a_scan_is_explained():
+    body = "b (float[2] item) => (float[2] out) { out = RandomNormal<shape = [2]>() }"
+    text = f"""(float[] x) => (float[] y) {{
+        y = Scan<num_scan_inputs = 1, scan_input_axes = [{SMALLEST}], body = {body}>(x) }}"""
+    with onnxfix.load(parse(text)) as model:
+        assert "Scan" in str(model.explain("y"))
