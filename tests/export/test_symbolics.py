@@ -27,6 +27,30 @@ def test_new_operator(path: Path, exporter: dict[str, Any]) -> None:
     assert_matches(path, torch.hypot, inputs)
 
 
+@needs_dynamo
+def test_operators_that_torch_decomposes_for_autograd(path: Path) -> None:
+    def softshrink(g: Any, x: Any, edge: float) -> Any:
+        return g.op("Shrink", x, lambd=edge, bias=edge)
+
+    onnxfix.register_symbolic("aten::softshrink", softshrink)
+    onnxfix.register_symbolic("aten::hardshrink", lambda g, x, edge: g.op("Shrink", x, lambd=edge))
+    kernels = dict(torch.ops.aten.softshrink.default.py_kernels)
+    model = Apply(lambda x: F.softshrink(x, 0.25) + F.hardshrink(x))
+    export(model, torch.randn(4, 5), path, dynamo=True)
+    assert sorted(operators(path)) == ["Add", "Shrink", "Shrink"]
+    assert_matches(path, model, [torch.randn(4, 5)])
+    assert torch.ops.aten.softshrink.default.py_kernels == kernels
+
+
+@needs_dynamo
+@pytest.mark.parametrize("name", ["upsample_bilinear2d", "upsample_bicubic2d"])
+def test_built_in_operators_that_torch_decomposes_for_autograd(path: Path, name: str) -> None:
+    model = Apply(lambda x: getattr(torch.ops.aten, name).default(x, [5, 7], False))
+    export(model, torch.randn(1, 2, 3, 4), path, dynamo=True)
+    assert list(operators(path)) == ["Resize"]
+    assert_matches(path, model, [torch.randn(1, 2, 3, 4)])
+
+
 def test_arguments_are_the_same_on_both_exporters(path: Path, exporter: dict[str, Any]) -> None:
     calls = []
 

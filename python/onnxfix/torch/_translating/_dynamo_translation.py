@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -34,15 +34,19 @@ class Translator:
 
     def table(self) -> dict[Any, Any]:
         """Return a translation for each overload of each operator that this torch has."""
-        translations = {}
+        return {
+            target: self._translation(symbolic, target._schema)
+            for target, symbolic in self._overloads()
+        }
+
+    def _overloads(self) -> Iterator[tuple[Any, Symbolic]]:
         for op, symbolic in self._symbolics.items():
             namespace, name = op.split("::")
             packet = getattr(getattr(torch.ops, namespace), name, None)
             for overload in packet.overloads() if packet is not None else ():
                 target = getattr(packet, overload)
                 if _signatures.is_functional(target._schema):
-                    translations[target] = self._translation(symbolic, target._schema)
-        return translations
+                    yield target, symbolic
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
@@ -63,6 +67,7 @@ class Translator:
             replaced(_fx_passes, "insert_type_promotion_nodes", promote),
             _layer_stand_ins.in_place(),
             _spectral_stand_ins.in_place(),
+            _kept_whole(target for target, _ in self._overloads()),
         ):
             yield
 
@@ -127,6 +132,29 @@ class Translator:
         result = _signatures.call(rule, g, schema, values)
         with _signatures.building_with(g):
             return g.unwrap(result)
+
+
+@contextlib.contextmanager
+def _kept_whole(targets: Iterable[Any]) -> Iterator[None]:
+    """Set aside the Python kernels that decompose an operator, such as softshrink, for autograd.
+
+    They run whatever the table says. torch itself overrules those of composite operators.
+    """
+    key, composite = torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd
+    kernels = {
+        target: target.py_kernels[key]
+        for target in targets
+        if key in target.py_kernels and not target.has_kernel_for_dispatch_key(composite)
+    }
+    try:
+        for target in kernels:
+            del target.py_kernels[key]
+            target._dispatch_cache.clear()
+        yield
+    finally:
+        for target, kernel in kernels.items():
+            target.py_kernels[key] = kernel
+            target._dispatch_cache.clear()
 
 
 def _by_name(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
