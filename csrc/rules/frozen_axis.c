@@ -1,11 +1,14 @@
 /* A tracer writes the example's sizes into Reshape, though the input is declared dynamic. */
 #include <inttypes.h>
 
+#include "base/checked.h"
 #include "ir/dim_leaves.h"
 #include "ops/ops.h"
 #include "rules/rules.h"
 
 enum { LARGEST_SIZE = 1 << 24, MAX_FOLLOWED_NODES = 300, MOST_STACKED_FRAMES = 8 };
+/* Each Reshape looks through the inputs and follows its users, which many may share. */
+enum { MAX_SEARCH_STEPS = 100000000, STEPS_PER_AXIS = 8 };
 
 typedef struct Frozen {
     Dim axis;
@@ -17,6 +20,7 @@ typedef struct Frozen {
 typedef struct Search {
     Ir *ir;
     VEC(Frozen) found; /* the first for each axis */
+    uint64_t steps, input_axes;
 } Search;
 
 typedef struct Reshape {
@@ -205,6 +209,7 @@ typedef struct Trail {
     Dim axis;
     const Node *seen[MAX_FOLLOWED_NODES];
     int count;
+    uint64_t steps;
     bool is_undone; /* a later Reshape gives it a place of its own again */
     bool does_harm; /* the merged axis reaches an output, or weights of a fixed size */
 } Trail;
@@ -221,13 +226,18 @@ static void add_users(Trail *trail, const Value *value) {
         int at = 0;
         while (at < trail->count && trail->seen[at] != use->node)
             at++;
-        if (at == trail->count && at < MAX_FOLLOWED_NODES)
+        trail->steps += (uint64_t)at + 1;
+        if (at == MAX_FOLLOWED_NODES)
+            return;
+        if (at == trail->count)
             trail->seen[trail->count++] = use->node;
     }
 }
 
 static void follow_node(Trail *trail, const Node *node) {
     const Node *owner = node->graph->owner;
+    const Node *maker = owner && node == node->graph->exit ? owner : node;
+    trail->steps += STEPS_PER_AXIS * (uint64_t)maker->output_count;
     if (node == node->graph->exit) {
         trail->does_harm |= !owner;
         for (int i = 0; owner && i < owner->output_count; i++)
@@ -248,7 +258,7 @@ static void follow_node(Trail *trail, const Node *node) {
     }
 }
 
-static bool stays_merged(const Reshape *reshape, Dim axis) {
+static bool stays_merged(Search *search, const Reshape *reshape, Dim axis) {
     /* A new axis in front, or one that merely moves, mixes nothing. */
     if (has_axis(reshape->out, axis, false) ||
         !dim_mentions(reshape->out->dims[reshape->wildcard], axis))
@@ -257,6 +267,7 @@ static bool stays_merged(const Reshape *reshape, Dim axis) {
     add_users(&trail, reshape->node->outputs[0]);
     for (int i = 0; i < trail.count; i++)
         follow_node(&trail, trail.seen[i]);
+    search->steps += trail.steps;
     /* A trail too long to follow has not been undone in all that time. */
     return !trail.is_undone && (trail.does_harm || trail.count == MAX_FOLLOWED_NODES);
 }
@@ -276,7 +287,7 @@ static void check_samples(Search *search, const Reshape *reshape) {
      * matrix may also be a few stacked frames, or pieces of a signal. */
     bool is_meant = sample <= known ||
                     (out->rank == 2 && (known == 1 || sample / known <= MOST_STACKED_FRAMES));
-    if (!is_meant && sample % known == 0 && stays_merged(reshape, in->dims[0]))
+    if (!is_meant && sample % known == 0 && stays_merged(search, reshape, in->dims[0]))
         require_size(search, reshape->node, in->dims + 1, in->rank - 1, sample);
 }
 
@@ -306,7 +317,7 @@ static void check_mixing(Search *search, const Reshape *reshape) {
     const char *mixed = is_batch(search->ir, axis)           ? "the samples"
                         : is_length(search->ir, reshape, at) ? "its positions"
                                                              : NULL;
-    if (mixed && stays_merged(reshape, axis))
+    if (mixed && stays_merged(search, reshape, axis))
         add_finding(search, reshape->node, axis,
                     arena_format(search->ir->arena,
                                  "%s is dynamic, but the constant shape has %" PRId64
@@ -314,7 +325,10 @@ static void check_mixing(Search *search, const Reshape *reshape) {
                                  axis_text(search->ir, axis), size, mixed));
 }
 
-static void check_node(Node *node, void *search) {
+static void check_node(Node *node, void *user) {
+    Search *search = user;
+    if (search->steps > MAX_SEARCH_STEPS)
+        return;
     /* A branch may be there for just that size. */
     if (node->op != OP_Reshape || node->fault || !node->outputs[0]->uses || is_in_branch(node))
         return;
@@ -330,6 +344,7 @@ static void check_node(Node *node, void *search) {
         else if (!dim_at_least(reshape.shape.items[i], 0))
             return;
     }
+    search->steps += STEPS_PER_AXIS * search->input_axes;
     if (reshape.wildcard < 0)
         check_count(search, &reshape);
     else if (reshape.wildcard == 0 && (reshape.shape.count > 2 || reshape.in->rank < 4))
@@ -345,6 +360,8 @@ static void check(Checker *checker, Graph *graph) {
     if (graph->owner || checker->has_static_inputs)
         return;
     Search search = {.ir = graph->ir};
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        search.input_axes += (uint64_t)max_int(graph->inputs.items[i]->type.rank, 1);
     visit_all_nodes(graph, check_node, &search);
     for (size_t i = 0; i < search.found.count; i++) {
         const Frozen *frozen = &search.found.items[i];

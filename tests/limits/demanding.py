@@ -365,6 +365,14 @@ def many_inputs_and_outputs():
 
 
 @demanding
+def many_reshapes_with_the_same_users():
+    reshapes = " ".join(f"r{i} = Reshape(x, shape)" for i in range(MANY))
+    users = " ".join(f"u{i} = Mul(sum, r{i})" for i in range(MANY))
+    nodes = f"{reshapes} sum = Sum({_names('r')}) {users} y = Sum({_names('u')})"
+    return parse(f"(float[n, 4] x) => (float[1, ?] y) {{ {nodes} }}", shape=[1, -1])
+
+
+@demanding
 def many_attributes():
     attributes = ", ".join(f"a{i} = 1" for i in range(MANY))
     return parse(f"(float[n] x) => (float[] y) {{ y = c.Op<{attributes}>(x) }}", domains=["c"])
