@@ -12,11 +12,14 @@
 #endif
 #endif
 
-/* Under AddressSanitizer every allocation is a block of its own, so that overruns are seen. */
+/* Under AddressSanitizer every allocation is a block of its own, so that overruns are seen.
+ * A poisoned gap keeps the block's header from hiding a negative index. */
 #if defined(__SANITIZE_ADDRESS__) || defined(UNDER_ASAN)
-enum { BLOCK_BYTES = 0, ALIGNMENT = 1 };
+#include <sanitizer/asan_interface.h>
+enum { BLOCK_BYTES = 0, ALIGNMENT = 1, GAP_BYTES = 32 };
 #else
-enum { BLOCK_BYTES = 256 << 10, ALIGNMENT = 8 };
+enum { BLOCK_BYTES = 256 << 10, ALIGNMENT = 8, GAP_BYTES = 0 };
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
 struct ArenaBlock {
@@ -35,13 +38,14 @@ static char *add_block(Arena *arena, size_t size) {
                   "the model demands over %" PRIu64
                   " MB of memory, far more than its size explains",
                   limit / 1000000);
-    ArenaBlock *block = calloc(1, sizeof *block + size);
+    ArenaBlock *block = calloc(1, sizeof *block + GAP_BYTES + size);
     if (!block)
         out_of_memory(arena);
     *block = (ArenaBlock){arena->blocks, size};
     arena->blocks = block;
     arena->size += size;
-    return (char *)(block + 1);
+    ASAN_POISON_MEMORY_REGION(block + 1, GAP_BYTES);
+    return (char *)(block + 1) + GAP_BYTES;
 }
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {

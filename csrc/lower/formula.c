@@ -113,6 +113,7 @@ Value *positions_below(Builder *b, Value *count) {
 }
 
 Value *regroup(Builder *b, Value *x, int kept, Values counts) {
+    kept = (int)max_int(kept, 0); /* callers count from a rank, which a faulty part has lost */
     int rank = kept + counts.count;
     int64_t *shape = NEW_ARRAY(b->ir->space.scratch, int64_t, rank + 1);
     bool is_fixed = true;

@@ -48,6 +48,9 @@ static const char *decompose_dft(Node *node, Goal goal) {
     int64_t parts = fixed_size(node_input(node, 0), -1);
     if (axis < 0 || axis == rank - 1 || !parts || parts > 2 || rank > MAX_RANK - MAX_ADDED_AXES)
         return "its input or axis is not that of a real or complex signal";
+    int64_t lengths = type_count(in_type(node, DFT_LENGTH));
+    if (lengths >= 0 && lengths != 1)
+        return "its length must be one number";
     bool inverse = node_int(node, "inverse", 0), onesided = node_int(node, "onesided", 0);
     bool to_real = inverse && onesided;
     Value *x = build_cast(b, node_input(node, 0), working_float(dtype));

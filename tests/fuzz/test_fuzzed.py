@@ -162,3 +162,10 @@ def test_the_most_negative_axis_of_a_scan_is_explained():
         y = Scan<num_scan_inputs = 1, scan_input_axes = [{SMALLEST}], body = {body}>(x) }}"""
     with onnxfix.load(parse(text)) as model:
         assert "Scan" in str(model.explain("y"))
+
+
+@pytest.mark.parametrize("shape", ["196", "0, 0"])
+def test_a_transform_whose_length_is_a_list(shape):
+    text = f"(float[1, 4, 2] x, int64[{shape}] n) => (float[] y) {{ y = DFT(x, n) }}"
+    with pytest.raises(onnxfix.OpsetError, match="its length must be one number"):
+        fix(parse(text), opset=13)
