@@ -6,6 +6,13 @@ from . import _core
 from ._errors import OptionError
 from ._model import _SEVERITIES
 
+# Not a finding's code: `--select` and `--ignore` cannot hide a file that was not checked.
+UNREADABLE_FILE = "unreadable-file"
+_UNREADABLE_FILE_TEXT = (
+    "The file could not be checked. It is missing, damaged or not an ONNX model; the message "
+    "names the cause."
+)
+
 
 def descriptions() -> dict[str, tuple[str, str, str]]:
     """For each code: its severity, whether `fix` cures it, and its explanation in Markdown."""
@@ -19,13 +26,18 @@ def descriptions() -> dict[str, tuple[str, str, str]]:
     }
 
 
+def reported_descriptions() -> dict[str, tuple[str, str, str]]:
+    """Also for the code that annotations and SARIF give a file that cannot be read."""
+    return {**descriptions(), UNREADABLE_FILE: ("error", "no", _UNREADABLE_FILE_TEXT)}
+
+
 def explain(code: str) -> str:
     """Describe a finding's code: what it means, why it matters, and the cure."""
     import re
     from difflib import get_close_matches
     from textwrap import fill
 
-    known = descriptions()
+    known = reported_descriptions()
     # A code may be pasted as `check` prints it: error[shape-conflict]:
     word = code.rpartition("[")[2].strip("]: ").lower().replace("_", "-")
     if word not in known:

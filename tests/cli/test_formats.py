@@ -140,6 +140,7 @@ def test_sarif_keeps_a_file_that_cannot_be_read(cli):
     assert (result["ruleId"], result["level"]) == ("unreadable-file", "error")
     assert place_of(result)["uri"] == "c%3A%FF.onnx"
     assert invocation["toolExecutionNotifications"][0]["message"] == result["message"]
+    assert "could not be checked" in cli("explain", result["ruleId"]).out
 
 
 def test_fingerprints_are_distinct_and_outlive_other_changes(cli):

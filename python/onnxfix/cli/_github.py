@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import sys
 
+from .._codes import UNREADABLE_FILE
 from ._formats import Output
 from ._output import inert, printable, write_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._report import Finding
-
-# Not a finding's code: `--select` and `--ignore` cannot hide a file that was not checked.
-UNREADABLE_FILE = "unreadable-file"
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _DATA_ESCAPES = {ord(c): f"%{ord(c):02X}" for c in "%\r\n"}

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote
 
 from .. import __version__
-from .._codes import descriptions
+from .._codes import UNREADABLE_FILE, reported_descriptions
 from .._report import Finding
 from ._formats import Output
-from ._github import UNREADABLE_FILE, describe, repository_path
+from ._github import describe, repository_path
 from ._json import say_json
 from ._output import plural, printable
 
@@ -25,10 +25,6 @@ _MOST_RESULTS = 25_000
 _LONGEST_DESCRIPTION = 1024
 # A model has no lines, but GitHub shows no result without a region.
 _REGION = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
-_UNREADABLE_FILE_TEXT = (
-    "The file could not be checked. It is missing, damaged or not an ONNX model; the message "
-    "names the cause."
-)
 
 
 def _message(text: str) -> dict[str, str]:
@@ -111,7 +107,7 @@ class Sarif(Output):
         return sorted(self._results, key=lambda one: _LEVELS.index(one["level"]))[:_MOST_RESULTS]
 
     def finish(self) -> None:
-        known = {**descriptions(), UNREADABLE_FILE: ("error", "no", _UNREADABLE_FILE_TEXT)}
+        known = reported_descriptions()
         rules = [_rule(code, *description) for code, description in known.items()]
         indices = {code: index for index, code in enumerate(known)}
         results = [{**one, "ruleIndex": indices[one["ruleId"]]} for one in self._gravest_results()]
