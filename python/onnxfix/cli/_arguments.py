@@ -36,9 +36,9 @@ _TARGET = Option(
     "--target", "RUNTIME", "such as tensorrt:8.6, rknn or tvm, or a .toml file; repeatable"
 )
 _GRID_SAMPLE = Option(
-    "--grid-sample", "FORM", "below opset 16: com.microsoft, mmdeploy, mmcv or decompose"
+    "--grid-sample", "FORM", "com.microsoft, mmdeploy or mmcv below opset 16, or decompose"
 )
-_OUTPUT = Option("-o --output", "OUT", "write the result here")
+_OUTPUT = Option("-o --output", "OUT", "write the result here; required")
 _TEXT_OR_JSON = Option("--format", "FORMAT", "text (default) or json")
 _CODES_AND_SETTINGS = (
     Option("--select", "CODE", "heed only this finding; repeat it, or use commas"),
@@ -58,7 +58,7 @@ COMMANDS = {
         *_CODES_AND_SETTINGS,
     ),
     "fix": Command(
-        "infer shapes, simplify and convert models, in place without -o",
+        "repair, simplify and convert models, in place without -o",
         "FILE...",
         Option("-o --output", "OUT", "write here and leave FILE alone"),
         _TARGET,
@@ -107,7 +107,7 @@ COMMANDS = {
         Option("--seed", "N", "for the generated inputs"),
         Option("--rtol", "X", "the relative tolerance; the default depends on the type"),
         Option("--atol", "X", "the absolute tolerance"),
-        Option("--memory", "MB", "how much of the models' values to hold at once"),
+        Option("--memory", "MB", "hold this much of the values at once; 512 by default"),
         Option("--repro", "FOLDER", "write the smallest failing part, with its inputs"),
         Option("--html", "REPORT", "write a page that plots the error along the graph"),
         _TEXT_OR_JSON,
