@@ -299,11 +299,9 @@ const Rule non_finite_weight_rule = {
         "A weight or a constant holds NaN or infinity, which spreads to the results. Training "
         "diverged, or a conversion to a narrower type overflowed: go back to an earlier "
         "checkpoint, or keep that weight in float32. This rule reads every weight, so it runs only "
-        "on request: "
-        "`--extend-select non-finite-weight`, or `check(extra=[\"non-finite-weight\"])`. Infinity "
-        "is "
-        "taken as meant in a bound, as of Clip, and in a mask for a Softmax. So is a single "
-        "number, or a tensor of 0 and -inf, unless it goes into a convolution, a matrix product or "
-        "a "
-        "normalization. A single NaN is taken as meant if it is filled in, as by Where or Pad.",
+        "on request: `--extend-select non-finite-weight`, or "
+        "`check(extra=[\"non-finite-weight\"])`. Infinity is taken as meant in a bound, as of "
+        "Clip, and in a mask for a Softmax. So is a single number, or a tensor of 0 and -inf, "
+        "unless it goes into a convolution, a matrix product or a normalization. A single NaN is "
+        "taken as meant if it is filled in, as by Where or Pad.",
 };
