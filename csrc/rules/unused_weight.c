@@ -12,6 +12,7 @@ typedef struct Search {
     bool *must_go; /* by a value's id: the unused weights, and whatever is computed from them */
     Names weights;
     double bytes;
+    bool spares_nodes; /* only weights that nothing reads count */
 } Search;
 
 static double bytes_of(Ir *ir, const Pb__Tensor *proto) {
@@ -54,7 +55,8 @@ static bool search_graph(Search *search, Graph *graph) {
     size_t before = search->weights.count;
     for (size_t i = 0; i < graph->initializers.count; i++) {
         Value *value = graph->initializers.items[i];
-        if (!search->usage.is_needed[value->id] && !is_part_of_interface(value))
+        if (!search->usage.is_needed[value->id] && !is_part_of_interface(value) &&
+            !(search->spares_nodes && value->uses))
             add_weight(search, value);
     }
     bool is_affected = reads_what_must_go(search, graph->exit);
@@ -81,6 +83,12 @@ static bool find_unused(Ir *ir, Search *search) {
         return false;
     search->must_go = NEW_ARRAY(ir->space.scratch, bool, ir->next_id + 1);
     search_graph(search, ir->graph);
+    /* A few dead nodes with their axes and scalars are a matter for simplification. */
+    if (search->weights.count && search->bytes < NOTABLE_BYTES) {
+        *search = (Search){.usage = search->usage, .spares_nodes = true};
+        search->must_go = NEW_ARRAY(ir->space.scratch, bool, ir->next_id + 1);
+        search_graph(search, ir->graph);
+    }
     return search->weights.count > 0;
 }
 
@@ -158,7 +166,8 @@ const Rule unused_weight_rule = {
     .cure_graph = cure,
     .explanation =
         "No output depends on an initializer or a large Constant. It makes the file larger, and may"
-        " be a layer that you meant to use, or not to publish. Below 1 kB in all, it is a note. "
+        " be a layer that you meant to use, or not to publish. Below 1 kB in all, it is a note, "
+        "and only weights that no node reads count. "
         "`fix` removes these weights and the nodes that read them, even without simplifying, but "
         "never changes an existing data file. Weights stay if a caller can override them, if a "
         "quantization annotation or a custom operator's attribute names them, or if the model has "

@@ -44,6 +44,12 @@ def test_hundreds_are_one_finding():
     assert unused.message.endswith("'i7' and 292 more")
 
 
+def test_dead_nodes_stay_with_their_small_weights():
+    assert_kept(relu("a = Add(x, w)", w=(1,)))
+    fixed = fix_and_compare(relu("a = Add(x, w)", w=(1,), unread=(1,)), simplify=False)
+    assert (fixed.ops, names(fixed.model.graph)) == (["Relu", "Add"], ["w"])
+
+
 def test_dead_readers_go_with_the_weight_and_other_dead_nodes_stay():
     model = relu("a = Sin(x) b = Add(a, w) c = Cos(b)", w=BIG)
     assert len(found(model, "unused-weight")) == 1
