@@ -14,7 +14,9 @@ import onnxfix
 from graphs import parse
 
 PACKAGE_FOLDER = str(Path(onnxfix.__file__).parents[1])
-LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 8192\n" % (b"0" * 64)
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 8192\n" % (
+    b"0" * 64
+)
 not_under_asan = pytest.mark.skipif(
     "libasan" in os.environ.get("LD_PRELOAD", ""), reason="ASan changes the use of memory"
 )
