@@ -22,7 +22,7 @@ PROTOBUF_C = $(PYTHON) tools/protobuf_c.py
 .DELETE_ON_ERROR:
 .PHONY: core demo test test-sanitizers test-c lint lint-python lint-c format generate \
 	lint-c-format lint-c-tidy clean test-old-runtime test-cases test-every-target test-torches \
-	test-torchvision test-limits $(TORCH_TESTS)
+	test-limits $(TORCH_TESTS)
 
 # Environments
 
@@ -86,11 +86,6 @@ $(TORCH_TESTS): test-%: $(CORE) .envs/%/ready
 	.envs/$*/bin/python $(PYTEST) tests/export
 
 test-torches: $(TORCH_TESTS)
-
-# What `test` cannot cover on torch 2.13: torchvision, the stable ABI, and a newer exporter's inside.
-test-torchvision: $(CORE) .envs/torch-2.14/ready
-	.envs/torch-2.14/bin/python $(PYTEST) $(patsubst %,tests/export/test_%.py,blockers borrowing \
-		cases clean_files detection drop_in fallback patch renderer vision_operators weights)
 
 test-cases: $(CORE) .envs/torch-2.14/ready
 	ONNXFIX_EVERY_CASE=1 .envs/torch-2.14/bin/python $(PYTEST) tests/export/test_cases.py
