@@ -123,3 +123,14 @@ def child_environment(**extra):
 def python(*arguments, **options):
     options = {"capture_output": True, "text": True, "env": child_environment(), **options}
     return subprocess.run([sys.executable, *map(str, arguments)], check=False, **options)
+
+
+def close_terminal(screen, terminal):
+    """All that a pty has shown, and then b"end", which tells that nothing is still on its way."""
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(screen, 4096)
+    os.close(terminal)
+    os.close(screen)
+    return shown

@@ -1,7 +1,6 @@
 """Each format says the same, and a model's names stay text in all of them."""
 
 import json
-import os
 import pty
 import random
 import re
@@ -12,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 import pytest
 
 import onnxfix
-from files import child_environment, dense, python, write
+from files import child_environment, close_terminal, dense, python, write
 from graphs import parse
 from onnxfix.cli import _sarif
 
@@ -180,12 +179,7 @@ def on_a_terminal(*words, **variables):
     environment = child_environment(**{"TERM": "xterm", "NO_COLOR": "", **variables})
     streams = {"capture_output": False, "stdout": terminal, "stderr": subprocess.DEVNULL}
     python("-m", "onnxfix", *words, env=environment, **streams)
-    os.write(terminal, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(screen, 4096)
-    os.close(terminal)
-    os.close(screen)
+    shown = close_terminal(screen, terminal)
     return shown.decode().removesuffix("end").replace("\r\n", "\n")
 
 

@@ -1,6 +1,5 @@
 """What only a real process shows: imports, signals, pipes and terminals."""
 
-import os
 import pty
 import signal
 import subprocess
@@ -8,7 +7,7 @@ import sys
 
 import pytest
 
-from files import child_environment, dense, linux_only, python, write
+from files import child_environment, close_terminal, dense, linux_only, python, write
 from graphs import parse
 
 LIGHT = """
@@ -110,11 +109,6 @@ def test_progress_shows_on_a_terminal_alone(talkative, monkeypatch):
     screen, terminal = pty.openpty()
     with start("-c", EAGER_PROGRESS, "check", talkative, stderr=terminal) as process:
         assert b"\x1b" not in process.communicate()[0]
-    os.write(terminal, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(screen, 4096)
-    os.close(terminal)
-    os.close(screen)
+    shown = close_terminal(screen, terminal)
     assert b"..." in shown
     assert shown.endswith(b"\r\x1b[Kend")
