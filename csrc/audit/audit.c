@@ -37,17 +37,12 @@ bool mends(Auditor *auditor, const char *code, const char *change) {
     return auditor->owns_model;
 }
 
-static bool is_same_pointer(const void *entry, const void *key) {
-    return entry == key;
-}
-
 void note_misfit(Auditor *auditor, const Pb__Node *node) {
-    table_add(auditor->space.arena, &auditor->audit->misfits, hash_mix(0, (uintptr_t)node),
-              (void *)node);
+    table_add_address(auditor->space.arena, &auditor->audit->misfits, node);
 }
 
 bool audit_found_misfit(const Audit *audit, const Pb__Node *node) {
-    return table_find(&audit->misfits, hash_mix(0, (uintptr_t)node), is_same_pointer, node) != NULL;
+    return table_has_address(&audit->misfits, node);
 }
 
 int64_t audit_version_of(const Audit *audit, const char *domain) {

@@ -95,3 +95,15 @@ uint64_t hash_bytes(uint64_t seed, const void *data, size_t size) {
 uint64_t hash_string(const char *text) {
     return hash_bytes(1, text, strlen(text));
 }
+
+static bool is_same_address(const void *entry, const void *key) {
+    return entry == key;
+}
+
+bool table_has_address(const Table *table, const void *address) {
+    return table_find(table, hash_mix(0, (uintptr_t)address), is_same_address, address) != NULL;
+}
+
+void table_add_address(Arena *arena, Table *table, const void *address) {
+    table_add(arena, table, hash_mix(0, (uintptr_t)address), (void *)address);
+}

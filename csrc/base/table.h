@@ -17,6 +17,9 @@ typedef bool (*TableMatch)(const void *entry, const void *key);
 
 void *table_find(const Table *table, uint64_t hash, TableMatch match, const void *key);
 void table_add(Arena *arena, Table *table, uint64_t hash, void *entry);
+/* For a table that is a set of addresses. */
+bool table_has_address(const Table *table, const void *address);
+void table_add_address(Arena *arena, Table *table, const void *address);
 /* Adds the entry in place of a stale one with the same hash, if there is one. A table whose
  * entries expire would otherwise fill up with them, and slow down. */
 void table_renew(Arena *arena, Table *table, uint64_t hash, void *entry, TableMatch is_stale,

@@ -1,6 +1,6 @@
 /* Text files: pointers, pages, servers' replies and ONNX's own text formats. No message quotes the
  * text, since a stranger's "model" may be a link to a file of secrets. */
-#include "base/text.h"
+#include "base/span.h"
 #include "io/impostors.h"
 
 #define CONVERT_IT(format)                                                                         \
@@ -97,7 +97,7 @@ static bool normalize(const Sample *sample, char text[SAMPLE_BYTES + 1]) {
         if ((uint8_t)c < ' ' && !is_space(c))
             return false;
         if (length || !is_space(c))
-            text[length++] = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+            text[length++] = (char)lower(c);
     }
     while (length && is_space(text[length - 1]))
         length--;

@@ -245,8 +245,6 @@ static void export_imports(Exporter *exporter, Pb__Model *model) {
         import.version = *domain ? version_in_functions(ir->proto, domain) : ir->opset;
         VEC_PUSH(ir->arena, imports, COPY_ARRAY(ir->arena, Pb__OperatorSet, &import, 1));
     }
-    if (!imports.count) /* a file without any would pass for a truncated one */
-        return;
     /* A file without any import could not be read again. */
     if (!imports.count)
         return;

@@ -217,15 +217,10 @@ static bool is_finite(Tally tally) {
     return !tally.nans && !tally.positive && !tally.negative;
 }
 
-static bool is_same(const void *entry, const void *key) {
-    return entry == key;
-}
-
 static bool is_first_sight(Search *search, const void *item) {
-    uint64_t hash = hash_mix(0, (uintptr_t)item);
-    if (table_find(&search->seen, hash, is_same, item))
+    if (table_has_address(&search->seen, item))
         return false;
-    table_add(search->ir->arena, &search->seen, hash, (void *)item);
+    table_add_address(search->ir->arena, &search->seen, item);
     return true;
 }
 
